@@ -1,0 +1,3 @@
+from sfxeval.cli import main
+
+main()

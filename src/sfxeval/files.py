@@ -1,0 +1,101 @@
+"""Writing files so that a kill leaves nothing half done, and telling files and settings apart."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sfxeval.errors import InputError
+
+FORMAT_VERSION = 1  # of every record, table and store; raise it only together with a migration
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which becomes `path` once the block has ended without error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield partial
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())  # network file systems may report a full disk only here
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    """Write JSON atomically, stamped with the format version."""
+    with atomic(path) as partial:
+        text = json.dumps({"format_version": FORMAT_VERSION, **record}, default=os.fspath)
+        partial.write_text(text, encoding="utf-8")
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Read what `write_record` wrote."""
+    record = json.loads(path.read_text(encoding="utf-8"))
+    check_format(record.pop("format_version"), path)
+    return record
+
+
+def check_format(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}, which needs a newer sfxeval than this one")
+
+
+def digest(*parts: Any) -> str:
+    """A short name for plain data, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=os.fspath).encode()).hexdigest()[:16]
+
+
+def seed_from(*parts: Any) -> int:
+    """A 31-bit seed, which every library accepts, that follows from plain data alone."""
+    return int(digest(*parts), 16) % 2**31
+
+
+def sha256(path: Path) -> str:
+    """The hash of a file's bytes; for a folder, of the names and hashes of its visible files."""
+    hasher = hashlib.sha256()
+    if path.is_dir():
+        for file in visible_files(path):
+            hasher.update(json.dumps([file.relative_to(path).as_posix(), sha256(file)]).encode())
+    else:
+        with path.open("rb") as stream:
+            while block := stream.read(1 << 20):
+                hasher.update(block)
+    return hasher.hexdigest()
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever a file or folder does, and is found without opening a file.
+
+    It includes the inode's change time, so that an overwrite which keeps the size and the date is seen.
+    """
+    if path.is_dir():
+        return digest([stamp(file) for file in visible_files(path)])
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return "missing"
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Every file under a folder, sorted. Links are followed, but not in circles; dot files are left out."""
+
+    def walk(directory: Path, above: frozenset[Path]) -> Iterator[Path]:
+        if (real := directory.resolve()) in above:
+            return
+        for entry in sorted(os.scandir(directory), key=lambda entry: entry.name):
+            if entry.name.startswith(".") or entry.name == "__MACOSX":
+                continue
+            if entry.is_dir():
+                yield from walk(directory / entry.name, above | {real})
+            else:
+                yield directory / entry.name
+
+    return list(walk(folder, frozenset()))

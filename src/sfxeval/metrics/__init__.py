@@ -1,0 +1,1 @@
+"""Metrics: pure functions, arrays in and numbers out."""

@@ -1,0 +1,1 @@
+"""The study: its config, and the jobs that follow from it."""

@@ -1,0 +1,1 @@
+"""The Parquet tables: their schemas, aggregation and statistics."""
