@@ -1,11 +1,16 @@
 """The built-in embedders, as plain data, so that planning a study imports no network."""
 
 import importlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from sfxeval.downloads import Download
 from sfxeval.embedders.contract import Embedder
+from sfxeval.errors import InputError, suggest
+from sfxeval.files import sha256
+
+PRECISIONS = ("exact", "fast")
 
 
 @dataclass(frozen=True)
@@ -20,18 +25,118 @@ class Entry:
 
 CATALOG = {
     "texture": Entry("sfxeval.embedders.texture:Texture", gpu=False),
+    "imagebind": Entry(
+        "sfxeval.embedders.imagebind:ImageBind",
+        download=Download(
+            url="https://dl.fbaipublicfiles.com/imagebind/imagebind_huge.pth",
+            file="imagebind_huge.pth",
+            sha256="d6f6c22bedcc90708448d5d2fbb7b2db9c73f505dc89bd0b2e09b23af1b62157",
+            licence="CC BY-NC-SA 4.0 (non-commercial use only)",
+        ),
+    ),
+    "vggish": Entry(
+        "sfxeval.embedders.vggish:Vggish",
+        download=Download(
+            url="https://github.com/harritaylor/torchvggish/releases/download/v0.1/vggish-10086976.pth",
+            file="vggish-10086976.pth",
+            sha256="10086976245803799d9194e9a73d9b6c1549c71d1b80106f5cade5608a561f4b",
+            licence="Apache-2.0",
+        ),
+    ),
+    "panns": Entry(
+        "sfxeval.embedders.panns:Panns",
+        download=Download(
+            url="https://zenodo.org/record/3987831/files/Cnn14_16k_mAP%3D0.438.pth",
+            file="Cnn14_16k_mAP=0.438.pth",
+            sha256="e2ee543a27919542c2ea03eabaa70b24dcd4e6c8e05621de6b67a94e4c5058e6",
+            licence="CC BY 4.0",
+        ),
+        classifier=True,
+    ),
+    "clap": Entry(
+        "sfxeval.embedders.clap:Clap",
+        download=Download(
+            repo="laion/larger_clap_general",
+            revision="ada0c23a36c4e8582805bb38fec3905903f18b41",
+            patterns=("*.json", "merges.txt", "pytorch_model.bin", "model.safetensors"),
+            licence="Apache-2.0",
+        ),
+        text=True,
+    ),
+    "whisper": Entry(
+        "sfxeval.embedders.whisper:Whisper",
+        download=Download(
+            repo="openai/whisper-base",
+            revision="e37978b90ca9030d5170a5c07aadb050351a65bb",
+            patterns=("config.json", "preprocessor_config.json", "model.safetensors"),
+            licence="Apache-2.0",
+        ),
+    ),
 }
 
 
 def entry(kind: str) -> Entry:
-    """A built-in embedder, or a user's own class given as module:Class."""
-    return CATALOG.get(kind) or Entry(kind)
+    """A built-in embedder, or a user's own class given as module:Class. Imports nothing."""
+    if kind in CATALOG:
+        return CATALOG[kind]
+    if re.fullmatch(r"\w+(\.\w+)*:\w+", kind):
+        return Entry(kind)
+    raise InputError(f'unknown embedder "{kind}" (your own is named as package.module:Class); {suggest(kind, CATALOG)}')
+
+
+def weights_hash(kind: str, weights: Path | None) -> str | None:
+    """What identifies the weights: the SHA-256 of the user's file or folder, which is read in full.
+
+    For a download it is the hash that the file was checked against, or the pinned commit of its repository, and
+    nothing is opened. None for an embedder without weights.
+    """
+    if weights is not None:
+        _require(kind, weights)
+        return sha256(weights)
+    download = entry(kind).download
+    return (download.sha256 or download.revision) if download else None
 
 
 def load(kind: str, *, weights: Path | None = None, precision: str = "exact") -> Embedder:
     """Build an embedder from `weights`, or else from its finished download. Never uses the network."""
-    found = entry(kind)
-    if weights is None and found.download:
-        weights = found.download.locate()
-    module, name = found.target.split(":")
-    return getattr(importlib.import_module(module), name)(weights=weights, precision=precision)
+    download = entry(kind).download
+    if precision not in PRECISIONS:
+        raise InputError(f'unknown precision "{precision}"; {suggest(precision, PRECISIONS)}')
+    if weights is not None:
+        _require(kind, weights)
+    elif download:
+        weights = download.locate()
+    try:
+        return _import(kind)(weights=weights, precision=precision)
+    except InputError as error:
+        if download:
+            raise InputError(f"{error}. {_source(kind)}") from error
+        raise
+
+
+def _require(kind: str, weights: Path) -> None:
+    if not weights.exists():
+        raise InputError(f"the weights for {kind}, {weights}, do not exist. {_source(kind)}".strip())
+
+
+def _source(kind: str) -> str:
+    download = entry(kind).download
+    return f"The {kind} weights are at {download.origin}" if download else ""
+
+
+def _import(kind: str) -> type[Embedder]:
+    module_name, name = entry(kind).target.split(":")
+    try:
+        module = importlib.import_module(module_name)
+    except (ImportError, SyntaxError) as error:
+        advice = "Install its package, or put its folder on PYTHONPATH" if kind not in CATALOG else "Reinstall sfxeval"
+        raise InputError(f'cannot import the embedder "{kind}": {error}. {advice}') from error
+    classes = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, Embedder) and value is not Embedder
+    }
+    if name not in classes:
+        advice = f"; {suggest(name, classes)}" if classes else ""
+        raise InputError(f'{module_name} has no subclass of sfxeval.embedders.Embedder named "{name}"{advice}')
+    return classes[name]
