@@ -1,0 +1,80 @@
+"""Loading other people's checkpoints and code: strictly, safely and with errors that say what to do."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+import types
+from collections.abc import Mapping
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sfxeval.errors import InputError
+
+
+def read_checkpoint(path: Path) -> Any:
+    """A safetensors file, or a torch file of tensors and plain data, on the CPU. Never runs code from the file."""
+    if not path.is_file():
+        raise InputError(f"the weights file {path} is missing")
+    if path.suffix == ".safetensors":
+        from safetensors import SafetensorError
+        from safetensors.torch import load_file
+
+        try:
+            return load_file(path)
+        except SafetensorError as error:
+            raise InputError(f"{path} is cut off or is not a safetensors file; download it again") from error
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
+        raise InputError(
+            f"{path} cannot be loaded: it is cut off, is not a torch checkpoint, or holds objects other than tensors "
+            "and plain data, which could run code. Download it again, or save its state dict alone."
+        ) from error
+
+
+def load_strictly(model: torch.nn.Module, weights: Mapping[str, torch.Tensor], path: Path) -> None:
+    """Load a state dict, read from `path`, that has exactly the model's names and shapes."""
+    check_weights(weights, model.state_dict(), path)
+    model.load_state_dict(weights)
+
+
+def check_weights(found: Mapping[str, Any], expected: Mapping[str, torch.Tensor], path: Path) -> None:
+    """Refuse weights whose names or shapes are not exactly the expected ones."""
+    faults = {
+        "missing": [name for name in expected if name not in found],
+        "unexpected": [name for name in found if name not in expected],
+        "of another shape": [
+            f"{name}, which is {tuple(found[name].shape)} and not {tuple(tensor.shape)}"
+            for name, tensor in expected.items()
+            if name in found and found[name].shape != tensor.shape
+        ],
+    }
+    if listed := [f"{len(names)} {fault} (first {names[0]})" for fault, names in faults.items() if names]:
+        raise InputError(
+            f"{path} does not fit the model. Of its tensors: {'; '.join(listed)}. "
+            "Check that the weights, the config and the checkout belong together."
+        )
+
+
+def under_prefix(weights: Mapping[str, torch.Tensor], prefix: str) -> dict[str, torch.Tensor]:
+    """The entries whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
+
+
+def stand_in(name: str, **attributes: Any) -> None:
+    """Make `import name` give an empty module with these attributes.
+
+    For what upstream code imports but never uses on our path, such as loggers and plotting. Call it for a package
+    before its submodules.
+    """
+    module = types.ModuleType(name)
+    module.__spec__ = ModuleSpec(name, None)  # libraries that probe with `find_spec` fail on a module without one
+    vars(module).update(attributes)
+    sys.modules[name] = module
+    parent, _, child = name.rpartition(".")
+    if parent in sys.modules:
+        setattr(sys.modules[parent], child, module)

@@ -1,0 +1,157 @@
+import csv
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sfxeval.errors import InputError
+from sfxeval.generators import training
+from sfxeval.generators.training import Recipe, batch_indices, fit, load_finetuned
+
+RECIPE = Recipe(steps=12, batch_size=3, learning_rate=0.01, warmup_steps=8, clip_norm=0.5, ema_decay=lambda _: 0.7)
+
+
+def network():
+    torch.manual_seed(0)
+    layers = torch.nn.Linear(2, 8), torch.nn.BatchNorm1d(8), torch.nn.Dropout(0.3), torch.nn.Linear(8, 2)
+    return torch.nn.Sequential(*layers)
+
+
+def train_network(folder, recipe=RECIPE, *, seed=1, kill_at_step=None):
+    """Returns the number of steps that it took."""
+    model, steps = network(), []
+
+    def loss(batch):
+        if model.training:
+            steps.append(batch)
+            if len(steps) == kill_at_step:
+                os.kill(os.getpid(), signal.SIGKILL)
+        noise = torch.randn(len(batch), 2)
+        return (model(torch.tensor(batch)[:, None] + noise) - noise).square().mean()
+
+    fit(model, model[1:].parameters(), loss, [0.1, 0.2, 0.3, 0.4], [0.5, 0.6], recipe=recipe, folder=folder, seed=seed)
+    return len(steps)
+
+
+def descend(folder, slope=lambda weight: weight, validation=(1.0,), **recipe):
+    """Plain descent from 0 on a loss of one weight. Returns the saved weight."""
+    model = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.zeros_(model.weight)
+    recipe = Recipe(**{"steps": 4, "batch_size": 2, "learning_rate": 1.0, "optimizer": torch.optim.SGD} | recipe)
+
+    def loss(batch):
+        return slope(model.weight.sum()) * sum(batch) / len(batch)
+
+    fit(model, model.parameters(), loss, [1.0], validation, recipe=recipe, folder=folder, seed=0)
+    load_finetuned(model, model.parameters(), folder)
+    return model.weight.item()
+
+
+def curve(folder):
+    with (folder / "loss.csv").open() as stream:
+        return list(csv.reader(stream))
+
+
+@pytest.mark.parametrize(
+    ("recipe", "weight"),
+    [
+        ({}, -4),
+        ({"warmup_steps": 4}, -(0.25 + 0.5 + 0.75 + 1)),
+        ({"schedule": lambda step: 0.5**step}, -(1 + 0.5 + 0.25 + 0.125)),
+        ({"clip_norm": 0.1}, -0.4),
+        ({"ema_decay": lambda _: 0.5}, -(1 / 16 + 2 / 8 + 3 / 4 + 4 / 2)),
+        ({"precision": "fp16"}, -4),
+    ],
+)
+def test_the_recipe_gives_the_weight_worked_out_by_hand(tmp_path, recipe, weight):
+    assert descend(tmp_path, **recipe) == pytest.approx(weight, rel=1e-5)
+
+
+def test_the_curve_validates_the_average_and_weighs_every_clip_alike(tmp_path):
+    descend(tmp_path, validation=[1.0, 1.0, 4.0], steps=2, validations=1, ema_decay=lambda _: 0.5)
+    # The weight goes 0, -1, -2 and its average 0, -0.5, -1.25; the validation clips' mean is 2.
+    assert curve(tmp_path) == [
+        ["step", "train_loss", "validation_loss"],
+        ["0", "", "0.0"],
+        ["1", "0.0", ""],
+        ["2", "-1.0", "-2.5"],
+    ]
+
+
+def test_validation_noise_is_fixed_and_training_noise_is_not(tmp_path):
+    descend(tmp_path, lambda weight: 0 * weight + torch.rand(()))
+    _, train_losses, validation_losses = zip(*curve(tmp_path)[2:], strict=True)
+    assert (len(set(train_losses)), len(set(validation_losses))) == (4, 1)
+
+
+def test_validation_clips_are_optional(tmp_path):
+    assert descend(tmp_path, validation=[]) == -4
+
+
+@pytest.mark.parametrize("when", [{"checkpoint_every_steps": 5}, {"checkpoint_every_s": 0}])
+def test_a_killed_run_ends_with_the_same_bytes(tmp_path, when):
+    script = (
+        "import runpy, sys, pathlib; test = runpy.run_path(sys.argv[1]);"
+        f"test['train_network'](pathlib.Path(sys.argv[2]), test['replace'](test['RECIPE'], **{when}), kill_at_step=8)"
+    )
+    killed, unbroken = tmp_path / "killed", tmp_path / "unbroken"
+    assert subprocess.run([sys.executable, "-c", script, __file__, killed]).returncode == -signal.SIGKILL
+    (killed / ".partial-1.pt").write_bytes(b"half a checkpoint")
+    assert train_network(killed, replace(RECIPE, **when)) == (7 if "checkpoint_every_steps" in when else 5)
+    assert train_network(unbroken) == 12
+    files = [{file.name: file.read_bytes() for file in folder.iterdir()} for folder in (killed, unbroken)]
+    assert files[0].keys() == {"weights.pt", "loss.csv"}
+    assert files[0] == files[1]
+    assert train_network(killed) == 0
+
+
+def test_only_the_chosen_parameters_and_the_buffers_change_and_the_seed_matters(tmp_path):
+    models = [network(), network(), network()]
+    for seed in (1, 2):
+        train_network(tmp_path / str(seed), seed=seed)
+        load_finetuned(models[seed], models[seed][1:].parameters(), tmp_path / str(seed))
+    base, first, second = (model.state_dict() for model in models)
+    assert [name for name in base if base[name].equal(first[name])] == ["0.weight", "0.bias"]
+    assert not first["3.weight"].equal(second["3.weight"])
+
+
+@pytest.mark.parametrize(
+    ("slope", "message"),
+    [
+        (lambda weight: weight if weight > -2 else weight * torch.nan, "step 3 of 4: the training loss is NaN"),
+        (lambda weight: weight.sqrt(), "step 1 of 4: the gradient is NaN"),
+    ],
+)
+def test_nan_stops_the_run_and_keeps_the_curve(tmp_path, slope, message):
+    with pytest.raises(InputError, match=message):
+        descend(tmp_path, slope, validation=[])
+    assert [file.name for file in tmp_path.iterdir()] == ["loss.csv"]
+
+
+def test_a_result_for_other_parameters_or_of_a_newer_format_is_refused(tmp_path, monkeypatch):
+    train_network(tmp_path / "now")
+    model = network()
+    with pytest.raises(InputError, match=r"2 missing \(first 0.weight\)"):
+        load_finetuned(model, model.parameters(), tmp_path / "now")
+    monkeypatch.setattr(training, "FORMAT_VERSION", 99)
+    with pytest.raises(InputError, match="format version 99"):
+        descend(tmp_path / "later")
+
+
+def test_no_training_clips_is_refused(tmp_path):
+    model = network()
+    with pytest.raises(InputError, match="no training clips"):
+        fit(model, model.parameters(), sum, [], [], recipe=RECIPE, folder=tmp_path, seed=0)
+
+
+@given(batch_size=st.integers(1, 9), count=st.integers(1, 9), seed=st.integers(0, 99))
+def test_every_epoch_shows_every_clip_once(batch_size, count, seed):
+    series = [index for step in range(count) for index in batch_indices(step, batch_size, count, seed)]
+    for start in range(0, batch_size * count, count):
+        assert sorted(series[start : start + count]) == list(range(count))
