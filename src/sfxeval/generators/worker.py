@@ -1,0 +1,164 @@
+"""Runs one generator job in the model's own interpreter: `python worker.py JOB.json`.
+
+It needs only Python 3.10, NumPy, soundfile and the model's packages. `stages.workers` writes the job and starts it.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+
+if __name__ == "__main__":
+    # Import sfxeval alone, without the site-packages around it, and keep this folder's modules from hiding others.
+    _here = os.path.dirname(os.path.realpath(__file__))  # noqa: PTH120
+    sys.path[:] = [entry for entry in sys.path if entry != _here]
+    _spec = importlib.util.spec_from_file_location("sfxeval", f"{_here}/../__init__.py")
+    assert _spec and _spec.loader
+    sys.modules["sfxeval"] = importlib.util.module_from_spec(_spec)
+    _spec.loader.exec_module(sys.modules["sfxeval"])
+
+import platform
+import random
+import resource
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sfxeval import audio
+from sfxeval.errors import InputError
+from sfxeval.files import read_record, write_record
+from sfxeval.generators.contract import Generator, Request, TrainingClip
+
+MAX_CRASHES_IN_A_ROW = 3  # requests of which every clip crashed
+
+
+def build(job: dict[str, Any]) -> Generator:
+    sys.path[:0] = job["search"]
+    module, name = job["target"].split(":")
+    try:
+        generator_class = getattr(importlib.import_module(module), name)
+    except ImportError as error:
+        raise InputError(f"{sys.executable} cannot import {module}: {error}") from error
+    settings = {key: Path(value) if value and key in job["files"] else value for key, value in job["settings"].items()}
+    device = "cuda" if job["gpu"] and _has_cuda() else "cpu"
+    generator = generator_class(settings, repo=job["repo"] and Path(job["repo"]), device=device)
+    if problems := generator.check():
+        raise InputError("; ".join(problems))
+    return generator
+
+
+def check(generator: Generator, job: dict[str, Any]) -> None:
+    """Report where the model would run. That it could be built has already shown that it imports."""
+    write_record(Path(job["result"]), {"device": generator.device, "hardware": _hardware(generator.device)})
+
+
+def finetune(generator: Generator, job: dict[str, Any]) -> None:
+    train, validation = (
+        [TrainingClip(Path(clip["path"]), clip["label"], clip["text"]) for clip in job[part]]
+        for part in ("train", "validation")
+    )
+    print(f"fine-tuning on {len(train)} clips, on {_hardware(generator.device)}")
+    seed_everything(job["seed"])
+    generator.finetune(train, validation, Path(job["folder"]), job["seed"])
+
+
+def generate(generator: Generator, job: dict[str, Any]) -> None:
+    """Write each clip, then the record beside it that marks it as finished."""
+    started = time.perf_counter()
+    seed_everything(0)
+    generator.load(job["finetuned"] and Path(job["finetuned"]))
+    run = {"hardware": _hardware(generator.device), "load_s": time.perf_counter() - started}
+    print(f"loaded in {run['load_s']:.1f} s, on {run['hardware']}")
+    crashes = 0
+    for number, item in enumerate(job["items"], 1):
+        statuses = _generate_item(generator, item, run)
+        crashes = crashes + 1 if set(statuses) == {"crashed"} else 0
+        if crashes == MAX_CRASHES_IN_A_ROW:
+            raise InputError(f"the model crashed on {crashes} requests in a row; finished clips are kept")
+        left_min = (time.perf_counter() - started) / number * (len(job["items"]) - number) / 60
+        print(f"{number}/{len(job['items'])} {item['name']}, about {left_min:.0f} min left")
+
+
+def _generate_item(generator: Generator, item: dict[str, Any], run: dict[str, Any]) -> list[str]:
+    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in item["request"].items()}
+    started = time.perf_counter()
+    prepared, failure = None, None
+    try:
+        seed_everything(item["prepare_seed"])
+        prepared = generator.prepare(Request(source=Path(item["source"]), **fields))
+    except Exception as error:
+        failure = _failure(error)
+    shared_s = (time.perf_counter() - started) / item["variants"]
+
+    statuses = []
+    for clip in item["clips"]:
+        path, outcome = Path(clip["path"]), failure
+        if outcome is None:
+            started = time.perf_counter()
+            try:
+                seed_everything(clip["seed"])
+                sound = _checked(generator.generate(prepared, clip["seed"]))
+            except Exception as error:
+                outcome = _failure(error)
+            else:  # outside the `try`: a full disk is the job's failure, not the model's
+                seconds = shared_s + time.perf_counter() - started
+                audio.write(path, sound)
+                outcome = {"status": "ok", "seconds": seconds, "duration_s": sound.duration_s, "rate_hz": sound.rate_hz}
+        write_record(path.with_suffix(".json"), {**outcome, **run, "peak_mib": _peak_mib(generator.device)})
+        statuses.append(outcome["status"])
+    return statuses
+
+
+def _checked(sound: Any) -> audio.Audio:
+    if not isinstance(sound, audio.Audio):
+        raise TypeError(f"generate() must return Audio(samples, rate_hz), not {type(sound).__name__}")
+    samples = np.asarray(sound.samples)
+    if samples.dtype.kind != "f" or not (samples.ndim == 1 or (samples.ndim == 2 and 0 < samples.shape[1] <= 16)):
+        raise TypeError(f"samples must be floats, (frames,) or (frames, channels), not {samples.dtype} {samples.shape}")
+    return audio.Audio(samples.astype(np.float32), int(sound.rate_hz))
+
+
+def _failure(error: Exception) -> dict[str, Any]:
+    if isinstance(error, InputError):
+        return {"status": "refused", "detail": str(error)}
+    traceback.print_exc()
+    return {"status": "crashed", "detail": f"{type(error).__name__}: {error}"[:500]}
+
+
+def seed_everything(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+
+
+def _has_cuda() -> bool:
+    return bool(importlib.util.find_spec("torch")) and importlib.import_module("torch").cuda.is_available()
+
+
+def _hardware(device: str) -> str:
+    return sys.modules["torch"].cuda.get_device_name() if device == "cuda" else f"{platform.machine()} CPU"
+
+
+def _peak_mib(device: str) -> int:
+    if device == "cuda":
+        return sys.modules["torch"].cuda.max_memory_allocated() >> 20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+
+
+def main(job_path: Path) -> None:
+    job = read_record(job_path)
+    action = {"check": check, "finetune": finetune, "generate": generate}[job["action"]]
+    try:
+        action(build(job), job)
+    except InputError as error:
+        write_record(Path(job["result"]), {"error": str(error)})
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

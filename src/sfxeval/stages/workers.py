@@ -1,0 +1,64 @@
+"""Starts the worker in a model's interpreter, and names what a model stores by the content that it was made from."""
+
+import os
+import site
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import sfxeval.generators
+from sfxeval.downloads import Download
+from sfxeval.errors import InputError
+from sfxeval.files import digest, read_record, sha256, stamp, write_record
+
+WORKER = Path(sfxeval.generators.__file__).with_name("worker.py")
+
+
+def run_worker(
+    action: str, model: dict[str, Any], settings: dict[str, Any], *, timeout_s: float | None = None, **job: Any
+) -> dict[str, Any]:
+    """Run one of the worker's actions for a `Model.launch`, and return what it reports."""
+    with tempfile.TemporaryDirectory() as folder:
+        job_path, result_path = Path(folder, "job.json"), Path(folder, "result.json")
+        settings = settings | model_files(model)
+        write_record(job_path, {**model, **job, "action": action, "settings": settings, "result": result_path})
+        command = [model["python"] or sys.executable, "-u", WORKER, job_path]
+        code = subprocess.run(command, env=_environment(model), stdin=subprocess.DEVNULL, timeout=timeout_s).returncode
+        result = read_record(result_path) if result_path.exists() else {}
+    if code:
+        ending = f"was killed by signal {-code}" if code < 0 else "stopped with the error above"
+        raise InputError(result.get("error") or f"the model's process {ending}")
+    return result
+
+
+def _environment(model: dict[str, Any]) -> dict[str, str]:
+    environment = os.environ | {"HF_HUB_OFFLINE": "1"}
+    if model["python"]:
+        ours = site.getsitepackages()
+        inherited = environment.get("PYTHONPATH", "").split(os.pathsep)
+        environment["PYTHONPATH"] = os.pathsep.join(entry for entry in inherited if entry and entry not in ours)
+        environment["PYTHONNOUSERSITE"] = "1"
+    return environment
+
+
+def model_files(model: dict[str, Any]) -> dict[str, Path]:
+    """Setting -> its file: the study's path, or else the finished download."""
+    return {
+        name: Download(**origin).locate() if isinstance(origin, dict) else Path(origin)
+        for name, origin in model["files"].items()
+        if origin
+    }
+
+
+def file_hashes(root: Path, model: dict[str, Any]) -> dict[str, str]:
+    return {name: content_hash(root, path) for name, path in model_files(model).items()}
+
+
+def content_hash(root: Path, path: Path) -> str:
+    """The SHA-256 of a large file or folder, remembered for as long as it stays untouched."""
+    memo = root / "hashes" / f"{digest(path, stamp(path))}.json"
+    if not memo.exists():
+        write_record(memo, {"path": path, "sha256": sha256(path)})
+    return read_record(memo)["sha256"]
