@@ -1,0 +1,128 @@
+"""Fréchet distances of many subsets of two sets of clips, from sums that are taken once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from sfxeval.metrics.frechet import trace_of_root
+
+_BATCH_VALUES = 1 << 20
+_FAD_INF_SIZES = 25
+FAD_INF_FIRST_SIZE = 500
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Sums over rows, in a `Frame`. Those of disjoint sets of rows add up."""
+
+    count: int
+    total: np.ndarray
+    squares: float
+    projected: np.ndarray  # the total, and the sum of outer products, in the frame's basis
+    products: np.ndarray
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def __sub__(self, other: "Moments") -> "Moments":
+        return Moments(*(a - b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.total / self.count
+
+    @property
+    def variance(self) -> float:
+        """The trace of the whole covariance, not just of its part in the basis."""
+        return float(self.squares - self.total @ self.mean) / (self.count - 1)
+
+    def factor(self) -> np.ndarray:
+        """F of full row rank, with FᵀF the covariance in the basis: a pivoted Cholesky factor."""
+        covariance = (self.products - np.outer(self.projected, self.projected / self.count)) / (self.count - 1)
+        upper, pivots, rank, _ = lapack.dpstrf(covariance.T, overwrite_a=True)
+        return np.triu(upper[:rank])[:, np.argsort(pivots)]
+
+
+class Frame:
+    """Coordinates fitted to the reference rows: their mean as the origin and, if they are few, a basis of their span.
+
+    Outside that span the generated covariance counts only by its trace, so eight references of
+    width 2,048 need 8 x 8 matrices, and the result is the same.
+    """
+
+    def __init__(self, reference: Sequence[np.ndarray]) -> None:
+        count, width = sum(map(len, reference)), reference[0].shape[1]
+        self.origin = sum(batch.sum(axis=0) for batch in _batches(reference)) / count
+        self.basis = np.linalg.qr((np.concatenate(reference) - self.origin).T)[0] if count < width else None
+
+    def project(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.basis is None else rows @ self.basis
+
+    def moments(self, clips: Sequence[np.ndarray]) -> Moments:
+        result = self._moments(np.empty((0, len(self.origin))))
+        for batch in _batches(clips):
+            batch -= self.origin
+            result += self._moments(batch)
+        return result
+
+    def _moments(self, rows: np.ndarray) -> Moments:
+        total, projected = rows.sum(axis=0), self.project(rows)
+        return Moments(len(rows), total, float(np.vdot(rows, rows)), self.project(total), projected.T @ projected)
+
+
+def distance(reference: Moments, generated: Moments) -> float:
+    """The Fréchet distance; NaN if either side has under two rows."""
+    if min(reference.count, generated.count) < 2:
+        return np.nan
+    squares = np.square(reference.mean - generated.mean).sum() + reference.variance + generated.variance
+    return max(0.0, float(squares - 2 * trace_of_root(reference.factor(), generated.factor())))
+
+
+def resampled_distances(
+    reference: Sequence[np.ndarray], generated: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points that FAD-inf is fitted to: 25 sizes from 500 to all rows, and the distance of a draw of each size."""
+    frame = Frame(reference)
+    fixed = frame.moments(reference)
+    count = sum(map(len, generated))
+    sizes = np.linspace(FAD_INF_FIRST_SIZE, count, _FAD_INF_SIZES).astype(int)
+    random = np.random.RandomState(0)
+    distances = []
+    for size in sizes:
+        repeats, start = np.bincount(random.choice(count, size), minlength=count), 0
+        drawn = frame.moments([])
+        for batch in _batches(generated):
+            drawn += frame.moments([np.repeat(batch, repeats[start : start + len(batch)], axis=0)])
+            start += len(batch)
+        distances.append(distance(fixed, drawn))
+    return sizes, np.array(distances)
+
+
+def influences(reference: Sequence[np.ndarray], generated: Sequence[np.ndarray]) -> np.ndarray:
+    """For each generated row, the distance with it less the distance without it, to first order."""
+    frame = Frame(reference)
+    x, y = frame.moments(reference), frame.moments(generated)
+    factor = x.factor()
+    directions, singular, _ = np.linalg.svd(factor @ y.factor().T, full_matrices=False)
+    real = singular > 1e-10 * singular.max(initial=0)
+    # Times its own transpose, this is the linear map that carries the generated Gaussian to the reference's.
+    half_map = factor.T @ (directions[:, real] / np.sqrt(singular[real]))
+    scores = []
+    for batch in _batches(generated):
+        batch -= frame.origin + y.mean
+        spread = np.square(batch).sum(axis=1) - np.square(frame.project(batch) @ half_map).sum(axis=1)
+        scores.append(2 * batch @ (y.mean - x.mean) + spread)
+    result = np.concatenate(scores)
+    return (result - result.mean()) / (y.count - 1)
+
+
+def _batches(clips: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """The clips' rows in order, as float64 copies of a few megabytes."""
+    start = size = 0
+    for stop, rows in enumerate(clips, 1):
+        size += rows.size
+        if size >= _BATCH_VALUES or stop == len(clips):
+            yield np.concatenate(clips[start:stop], dtype=np.float64)
+            start, size = stop, 0

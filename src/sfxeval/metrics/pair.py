@@ -1,0 +1,47 @@
+"""The signal metrics of a reference and its variants. Each clip is analysed once, by `describe`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sfxeval.audio import Audio
+from sfxeval.metrics import bandwidth, duplicates, envelope, loudness, transients
+
+
+@dataclass(frozen=True)
+class Description:
+    """What the comparisons need of one clip: about 230 kB, and under 2 MB for the longest."""
+
+    onsets: transients.Transients
+    rms: np.ndarray
+    loudness_lufs: float
+    bandwidth_hz: float
+    fingerprint: np.ndarray
+
+
+def describe(scored: Audio, native: Audio) -> Description:
+    """Analyse a clip, given as it is scored (16 kHz, cropped and padded) and, unpadded, at its file's rate."""
+    samples = scored.resample(transients.RATE_HZ).samples
+    return Description(
+        onsets=transients.find(transients.onset_envelope(samples)),
+        rms=envelope.rms_envelope(samples),
+        loudness_lufs=loudness.loudness_lufs(native),
+        bandwidth_hz=bandwidth.bandwidth_hz(native),
+        fingerprint=duplicates.fingerprint(samples),
+    )
+
+
+def compare(reference: Description, variant: Description) -> dict[str, float]:
+    """Every per-pair signal metric by name, NaN where undefined. The clips may differ in length."""
+    return {
+        **transients.compare(reference.onsets, variant.onsets),
+        "envelope_correlation": envelope.correlation(reference.rms, variant.rms),
+        "envelope_dtw": envelope.dtw_distance(reference.rms, variant.rms),
+        "loudness_drift_db": variant.loudness_lufs - reference.loudness_lufs,
+        "bandwidth_ratio": variant.bandwidth_hz / reference.bandwidth_hz,
+    }
+
+
+def near_duplicates(reference: Description, variants: list[Description]) -> list[bool]:
+    """For each variant, whether it is all but identical to the reference or to another variant."""
+    return duplicates.have_twins([clip.fingerprint for clip in (reference, *variants)])[1:]

@@ -1,0 +1,99 @@
+"""Transient diagnostics: where a clip's onsets are, how sharp they are, and how two clips' onsets agree.
+
+Times are whole frames of 10 ms, so that a gap of exactly 50 or 150 ms is within its tolerance.
+"""
+
+import bisect
+import math
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+from scipy.signal import find_peaks
+
+from sfxeval.metrics import spectra
+
+RATE_HZ = 16_000
+HOP = 160
+_FRAME_MS = 10
+_FLOOR = 1e-8  # 80 dB below the clip's maximum
+_EPSILON = 1e-8
+_PEAK_DISTANCE, _PROMINENCE = 4, 0.1
+_BEFORE, _AFTER = 4, 8
+_MATCH_TOLERANCE, _HIT_TOLERANCE = 15, 5
+_ROTATIONS = 10
+
+
+@dataclass(frozen=True)
+class Transients:
+    peaks: list[int]
+    frames: int
+    width: float  # the medians over the peaks; NaN with none
+    pre_onset: float
+
+
+def onset_envelope(samples: np.ndarray) -> np.ndarray:
+    """For each frame of a 16 kHz clip, its rises in dB from the frame before, summed over bands and scaled to 0-1."""
+    power = spectra.mel_power(samples / spectra.peak(samples), rate_hz=RATE_HZ, size=1024, hop=HOP, bands=64)
+    levels = 10 * np.log10(np.maximum(power, _FLOOR * spectra.peak(power)))
+    rises = np.maximum(np.diff(levels, axis=0, prepend=levels[:1]), 0).sum(axis=1, dtype=np.float64)
+    rises -= rises.min()
+    return rises / (rises.max() + _EPSILON)
+
+
+def find(envelope: np.ndarray) -> Transients:
+    """The peaks of an onset envelope, and their shape."""
+    peaks, shapes = find_peaks(envelope, distance=_PEAK_DISTANCE, prominence=_PROMINENCE, width=0, rel_height=0.5)
+    if not len(peaks):
+        return Transients([], len(envelope), math.nan, math.nan)
+    around = np.pad(envelope, (_BEFORE, _AFTER))[peaks[:, None] + np.arange(_BEFORE + _AFTER)]
+    ratios = around[:, :_BEFORE].sum(axis=1) / (around[:, _BEFORE:].sum(axis=1) + _EPSILON)
+    return Transients(peaks.tolist(), len(envelope), median(shapes["widths"].tolist()), median(ratios.tolist()))
+
+
+def compare(reference: Transients, variant: Transients) -> dict[str, float]:
+    """All NaN if the reference has no peak. A variant with none has a recall and a skill of 0, and the rest NaN."""
+    gaps = _nearest_gaps(reference.peaks, variant.peaks)
+    return {
+        "fwhm_ratio": variant.width / reference.width,
+        "pre_onset_delta": variant.pre_onset - reference.pre_onset,
+        "onset_error_ms": float(median(gaps)) * _FRAME_MS if gaps else math.nan,
+        "onset_recall": len(gaps) / len(reference.peaks) if reference.peaks else math.nan,
+        "onset_skill": _skill(reference, variant) if reference.peaks else math.nan,
+    }
+
+
+def _nearest_gaps(reference: list[int], variant: list[int]) -> list[int]:
+    """In time order, each reference peak takes the nearest free variant peak, the earlier of two, if it is close."""
+    free, gaps = list(variant), []
+    for peak in reference:
+        if not free:
+            break
+        place = bisect.bisect_left(free, peak)
+        if place == len(free) or (place and peak - free[place - 1] <= free[place] - peak):
+            place -= 1
+        if abs(free[place] - peak) <= _MATCH_TOLERANCE:
+            gaps.append(abs(free.pop(place) - peak))
+    return gaps
+
+
+def _skill(reference: Transients, variant: Transients) -> float:
+    """The F-measure's gain over chance. NaN where every rotation is perfect, as in a clip of a few frames."""
+    frames = max(reference.frames, variant.frames)
+    shifts = np.rint(np.arange(_ROTATIONS) * frames / _ROTATIONS).astype(int)
+    rotations = np.sort((np.array(variant.peaks, dtype=int) + shifts[:, None]) % frames).tolist()
+    score, *by_chance = (_f_measure(reference.peaks, peaks) for peaks in rotations)
+    chance = sum(by_chance) / len(by_chance)
+    return (score - chance) / (1 - chance) if chance < 1 else math.nan
+
+
+def _f_measure(reference: list[int], variant: list[int]) -> float:
+    """Taking the earliest peak in reach gives the largest one-to-one matching, since both lists are sorted."""
+    hits, place, count = 0, 0, len(variant)
+    for peak in reference:
+        while place < count and variant[place] < peak - _HIT_TOLERANCE:
+            place += 1
+        if place < count and variant[place] <= peak + _HIT_TOLERANCE:
+            hits += 1
+            place += 1
+    return 2 * hits / (len(reference) + count)
