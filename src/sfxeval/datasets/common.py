@@ -1,0 +1,83 @@
+"""What the data sets share: finding files, naming them, and keeping a source on one side of the split."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from sfxeval.audio import sound_files
+from sfxeval.datasets.listing import Clip, Listing, Split
+from sfxeval.errors import InputError
+
+_CLAIM: dict[Split, int] = {"train": 0, "validation": 1, "test": 2}  # the side that keeps a shared source
+
+
+def nfc(text: str) -> str:
+    """One spelling for each accent: macOS names files in another than people type."""
+    return unicodedata.normalize("NFC", text)
+
+
+def caseless(text: str) -> str:
+    return nfc(text.casefold())
+
+
+def without_suffix(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def some(names: Collection[str]) -> str:
+    """The first few names, and a count of the rest."""
+    first = sorted(names)[:5]
+    return ", ".join(first) + (f" and {len(names) - len(first)} more" if len(names) > len(first) else "")
+
+
+def count(items: Collection[object], noun: str) -> str:
+    return f"{len(items)} {noun}{'' if len(items) == 1 else 's'}"
+
+
+def find_sounds(folder: Path) -> dict[str, str]:
+    """The absolute path of each sound file under a folder, by its relative path."""
+    folder = folder.absolute()
+    try:
+        paths = [os.fspath(file) for file in sound_files(folder)]
+    except OSError as error:
+        raise InputError(f"cannot list the folder {error.filename}: {error.strerror}") from error
+    start = len(os.fspath(folder / "_")) - 1  # `Path.relative_to` would take most of the time
+    if garbled := [ascii(path) for path in paths if path.encode(errors="replace").decode() != path]:
+        raise InputError(f"these file names are not UTF-8 text; rename them: {some(garbled)}")
+    return {path[start:]: path for path in paths}
+
+
+def clip_ids(names: Collection[str]) -> dict[str, str]:
+    """Each relative path's id: it loses its suffix, unless it could then be taken for another file."""
+    short = {name: nfc(without_suffix(name)) for name in names}
+    uses = Counter([*short.values(), *names])
+    return {name: stem if uses[stem] == 1 else name for name, stem in short.items()}
+
+
+def make_listing(folder: Path, clips: Iterable[Clip], notices: list[str]) -> Listing:
+    """Sort the clips, drop those whose source is also on a later side, and say which classes lack a side."""
+    clips = sorted(clips, key=lambda clip: clip.id)
+    side = {clip.source: clip.split for clip in sorted(clips, key=lambda clip: _CLAIM[clip.split])}
+    if dropped := [clip.id for clip in clips if clip.split != side[clip.source]]:
+        notices = [
+            *notices,
+            f"Left out {count(dropped, 'clip')} cut from the same recording as a reference or a validation clip: "
+            f"{some(dropped)}.",
+        ]
+        clips = [clip for clip in clips if clip.split == side[clip.source]]
+    return Listing(clips, notices + _gaps(folder, clips))
+
+
+def _gaps(folder: Path, clips: list[Clip]) -> list[str]:
+    if all(clip.split == "test" for clip in clips):
+        return []
+    if not any(clip.split == "train" for clip in clips):
+        return [f"No clip in {folder} is left to train on."]
+    labels = {clip.label for clip in clips if clip.label is not None}
+    return [
+        f"These classes have {lack}: {some(lacking)}."
+        for split, lack in [("test", "no reference, and are not scored"), ("train", "no clip to train on")]
+        if (lacking := labels - {clip.label for clip in clips if clip.split == split})
+    ]

@@ -1,0 +1,67 @@
+"""A user's own sound bank."""
+
+from pathlib import Path
+
+from sfxeval.datasets.common import clip_ids, count, find_sounds, make_listing, nfc, some, without_suffix
+from sfxeval.datasets.labels import Entry, read_labels
+from sfxeval.datasets.listing import Clip, Listing, Split
+from sfxeval.errors import InputError
+from sfxeval.files import seed_from
+
+
+def list_clips(path: Path, *, labels: Path | None, seed: int, test_share: float, validation_share: float) -> Listing:
+    """Classes come from the `labels` table, or else from the first level of subfolders.
+
+    A source's side follows from the seed and its own name alone, so adding files moves none that were there. The
+    price is that the shares hold only on average. With `test_share=1` every file is a reference.
+    """
+    if test_share != 1 and not (test_share > 0 and 0 <= validation_share <= 1 - test_share + 1e-9):
+        raise InputError(
+            f"test_share is {test_share} and validation_share is {validation_share}; "
+            "the first must be above 0, the second at least 0, and their sum at most 1"
+        )
+    files = find_sounds(path)
+    if not files:
+        raise InputError(f"{path} has no sound files (WAV, FLAC, AIFF, Ogg, MP3 and the like)")
+    entries, notices = read_labels(labels, bank=path, names=files) if labels else _from_subfolders(files)
+    given = {entry.source: entry.split for entry in entries.values() if entry.source and entry.split}
+
+    def side(entry: Entry, source: str) -> Split:
+        if test_share == 1:
+            return "test"
+        if split := entry.split or given.get(source):
+            return split
+        draw = seed_from("split", seed, source) / 2**31
+        return "test" if draw < test_share else "validation" if draw < test_share + validation_share else "train"
+
+    ids = clip_ids(entries)
+    clips = []
+    for name, entry in entries.items():
+        source = entry.source or nfc(without_suffix(name))
+        clips.append(Clip(ids[name], files[name], entry.label, source, side(entry, source)))
+    if not any(clip.split == "test" for clip in clips):
+        raise InputError(
+            f"{path} has {count(clips, 'clip')} and no reference: none falls on the test side. "
+            'Raise test_share, add sounds, or mark some as "test" in the split column of a labels file.'
+        )
+    unlabelled = [clip.id for clip in clips if clip.label is None]
+    if 0 < len(unlabelled) < len(clips):
+        notices.append(f"Found no class for {count(unlabelled, 'clip')}: {some(unlabelled)}.")
+    return make_listing(path, clips, notices)
+
+
+def _from_subfolders(files: dict[str, str]) -> tuple[dict[str, Entry], list[str]]:
+    entries = {name: Entry(nfc(name.partition("/")[0]) if "/" in name else None) for name in files}
+    classes = {entry.label for entry in entries.values() if entry.label}
+    notices = []
+    if {"train", "test"} <= {label.lower() for label in classes}:
+        notices.append(
+            'The folders "train" and "test" are taken as classes. To keep a split of your own, '
+            "give a labels file with a split column."
+        )
+    elif len(classes) == 1 and any(name.count("/") > 1 for name in files):
+        notices.append(
+            f'Classes come from the first level of subfolders, so "{classes.pop()}" is the only one. '
+            "If the folders inside it are the classes, give its path."
+        )
+    return entries, notices

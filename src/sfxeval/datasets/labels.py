@@ -1,0 +1,94 @@
+"""The table that gives the files of a sound bank their classes, and perhaps their sources and sides."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from sfxeval.datasets.common import caseless, count, nfc, some, without_suffix
+from sfxeval.datasets.listing import Split
+from sfxeval.errors import InputError, suggest
+from sfxeval.spreadsheet import Columns, read_rows
+
+_REQUIRED: Columns = {
+    "file": ("path", "file_path", "filename", "fname", "slice_file_name", "audio", "clip", "sound", "name"),
+    "class": ("label", "category", "class_name", "labels"),
+}
+_OPTIONAL: Columns = {
+    "source": ("source_id", "source_file", "src_file", "recording", "fsID"),
+    "split": ("subset", "set", "partition"),
+}
+_SPLITS: dict[str, Split] = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "valid", "val"], "validation"),
+    **dict.fromkeys(["test", "testing", "eval", "evaluation", "reference"], "test"),
+}
+
+
+class Entry(NamedTuple):
+    label: str | None
+    source: str | None = None
+    split: Split | None = None
+
+
+def read_labels(table: Path, *, bank: Path, names: Collection[str]) -> tuple[dict[str, Entry], list[str]]:
+    """The entry of each of the bank's files that the table lists, by its relative path; and notices."""
+    finder = _Finder(table, bank, names)
+    entries: dict[str, Entry] = {}
+    spellings: dict[str, str] = {}
+    unknown = []
+    for line, row in read_rows(table, required=_REQUIRED, optional=_OPTIONAL):
+        found = finder.find(row["file"])
+        if not found:
+            unknown.append(f'"{row["file"]}" (line {line})')
+            continue
+        if len(found) > 1:
+            raise InputError(f'{table}, line {line}: "{row["file"]}" could be any of {some(found)}; give its path')
+        split = row["split"].lower()
+        if split and split not in _SPLITS:
+            hint = suggest(split, set(_SPLITS.values()))
+            raise InputError(f'{table}, line {line}: "{row["split"]}" is not a split; {hint}')
+        label = " ".join(row["class"].split())
+        label = spellings.setdefault(caseless(label), label)
+        entry = Entry(label or None, caseless(row["source"]) or None, _SPLITS.get(split))
+        if entries.setdefault(found[0], entry) != entry:
+            raise InputError(f"{table}, line {line}: {found[0]} is listed again, with another class, source or split")
+    if not entries:
+        raise InputError(
+            f"{table} names none of the sound files in {bank}, such as {min(names)}; "
+            + (f"its first row has {unknown[0]}" if unknown else "it has no rows")
+        )
+    notices = []
+    if unknown:
+        notices.append(f"Left out {count(unknown, 'row')} of {table} with no such sound file: {some(unknown)}.")
+    if unlisted := [name for name in names if name not in entries]:
+        notices.append(f"Left out {count(unlisted, 'file')} not listed in {table}: {some(unlisted)}.")
+    return entries, notices
+
+
+class _Finder:
+    """Finds the files that a cell may mean: by their path or the end of it, with or without the suffix."""
+
+    def __init__(self, table: Path, bank: Path, names: Collection[str]) -> None:
+        self.table_folder = os.fspath(table.absolute().parent)
+        self.prefix = nfc(posixpath.normpath(bank.absolute())) + "/"
+        self.exact: dict[str, list[str]] = defaultdict(list)
+        self.loose: dict[str, list[str]] = defaultdict(list)
+        for name in names:
+            self.exact[nfc(name)].append(name)
+            ending = caseless(name)
+            while ending:
+                self.loose[ending].append(name)
+                self.loose[without_suffix(ending)].append(name)
+                ending = ending.partition("/")[2]
+
+    def find(self, cell: str) -> list[str]:
+        name = posixpath.normpath(cell.replace("\\", "/"))
+        if name in self.exact:
+            return self.exact[name]
+        beside_table = nfc(posixpath.normpath(posixpath.join(self.table_folder, name))).removeprefix(self.prefix)
+        return (
+            self.exact.get(beside_table) or self.loose.get(caseless(name)) or self.loose.get(caseless(beside_table), [])
+        )
