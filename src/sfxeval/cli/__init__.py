@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from sfxeval.cli.embed import embed
 from sfxeval.errors import InputError
 
 app = typer.Typer(
@@ -12,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(embed)
 
 
 @app.callback()

@@ -20,6 +20,7 @@ class Entry:
     download: Download | None = None  # where the weights come from unless the study names them
     gpu: bool = True
     classifier: bool = False  # gives logits
+    framewise: bool = False  # the network's own output is the rows, and the vector only their mean
     text: bool = False  # has `embed_text(texts) -> (n, width)`, in the space of its vectors
 
 
@@ -42,6 +43,7 @@ CATALOG = {
             sha256="10086976245803799d9194e9a73d9b6c1549c71d1b80106f5cade5608a561f4b",
             licence="Apache-2.0",
         ),
+        framewise=True,
     ),
     "panns": Entry(
         "sfxeval.embedders.panns:Panns",
@@ -71,6 +73,7 @@ CATALOG = {
             patterns=("config.json", "preprocessor_config.json", "model.safetensors"),
             licence="Apache-2.0",
         ),
+        framewise=True,
     ),
 }
 
@@ -82,6 +85,11 @@ def entry(kind: str) -> Entry:
     if re.fullmatch(r"\w+(\.\w+)*:\w+", kind):
         return Entry(kind)
     raise InputError(f'unknown embedder "{kind}" (your own is named as package.module:Class); {suggest(kind, CATALOG)}')
+
+
+def check_precision(precision: str) -> None:
+    if precision not in PRECISIONS:
+        raise InputError(f'unknown precision "{precision}"; {suggest(precision, PRECISIONS)}')
 
 
 def weights_hash(kind: str, weights: Path | None) -> str | None:
@@ -100,8 +108,7 @@ def weights_hash(kind: str, weights: Path | None) -> str | None:
 def load(kind: str, *, weights: Path | None = None, precision: str = "exact") -> Embedder:
     """Build an embedder from `weights`, or else from its finished download. Never uses the network."""
     download = entry(kind).download
-    if precision not in PRECISIONS:
-        raise InputError(f'unknown precision "{precision}"; {suggest(precision, PRECISIONS)}')
+    check_precision(precision)
     if weights is not None:
         _require(kind, weights)
     elif download:

@@ -1,0 +1,64 @@
+"""VGGish (Hershey et al., 2017) as audioldm_eval uses it for FAD: no last ReLU, PCA or quantisation."""
+
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from sfxeval.audio import Audio
+from sfxeval.embedders.checkpoints import Shapes, layer, read_tensors
+from sfxeval.embedders.frontend import FRAME, HOP, centred_waveform, htk_bank, power_spectrum
+from sfxeval.embedders.network import Network, to_numpy
+
+PATCH_FRAMES, BANDS = 96, 64
+
+_CONVOLUTIONS = {0: (64, 1), 3: (128, 64), 6: (256, 128), 8: (256, 256), 11: (512, 256), 13: (512, 512)}
+_POOLED = (0, 3, 8, 13)
+_DENSE = {0: (4096, 12288), 2: (4096, 4096), 4: (128, 4096)}
+
+
+def shapes() -> Shapes:
+    """The checkpoint's entries."""
+    entries: Shapes = {}
+    for index, channels in _CONVOLUTIONS.items():
+        entries |= layer(f"features.{index}", *channels, 3, 3)
+    for index, widths in _DENSE.items():
+        entries |= layer(f"embeddings.{index}", *widths)
+    return entries
+
+
+class Vggish(Network):
+    """One 128-wide row for each whole 0.96 s of the clip, which is first padded to 2 s."""
+
+    batch_sizes: ClassVar = {"cpu": 16, "cuda": 256}
+
+    def load(self, weights: Path) -> None:
+        state = read_tensors(weights, shapes(), network="VGGish")
+        self._state = {key: value.to(self.device) for key, value in state.items()}
+        self._bank = htk_bank(BANDS, low_hz=125, high_hz=7500).to(self.device)
+
+    def split(self, clip: Audio) -> list[np.ndarray]:
+        samples = centred_waveform(clip)
+        length = FRAME + (PATCH_FRAMES - 1) * HOP
+        return [samples[start : start + length] for start in range(0, len(samples) - length + 1, PATCH_FRAMES * HOP)]
+
+    def features(self, patches: list[np.ndarray]) -> torch.Tensor:
+        """Log mel magnitudes, as (patches, frames, bands)."""
+        frames = self.stack(patches).double().unfold(1, FRAME, HOP)
+        return (power_spectrum(frames, periodic=True).sqrt_() @ self._bank + 0.01).log_().float()
+
+    def forward(self, pieces: list[np.ndarray]) -> np.ndarray:
+        x = self.features(pieces)[:, None].to(memory_format=torch.channels_last)
+        with self.autocast():
+            for index in _CONVOLUTIONS:
+                x = functional.conv2d(x, *self._layer(f"features.{index}"), padding=1)
+                x = (functional.max_pool2d(x, 2) if index in _POOLED else x).relu_()
+            x = x.permute(0, 2, 3, 1).flatten(1)  # channels last, as in the TensorFlow original
+            x = functional.linear(x, *self._layer("embeddings.0")).relu_()
+            x = functional.linear(x, *self._layer("embeddings.2")).relu_()
+            return to_numpy(functional.linear(x, *self._layer("embeddings.4")))
+
+    def _layer(self, name: str) -> tuple[torch.Tensor, torch.Tensor]:
+        return self._state[f"{name}.weight"], self._state[f"{name}.bias"]
