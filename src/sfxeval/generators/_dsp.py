@@ -6,6 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from sfxeval.audio import Audio
+from sfxeval.errors import InputError
+from sfxeval.generators.contract import Request
+
 _ENVELOPE_HOP_S = 0.005
 
 
@@ -66,3 +70,24 @@ def _envelope_hop(rate_hz: int) -> int:
 def fade_in(length: int) -> np.ndarray:
     """A quarter of a sine. With its reverse it crossfades unrelated sounds at constant power."""
     return np.sin((np.arange(length, dtype=np.float32) + 0.5) * (np.pi / 2 / max(1, length)))
+
+
+def region_of(request: Request, audio: Audio) -> tuple[int, int]:
+    """The first sample of the request's region, and the one after its last, as `Audio.cut` takes them."""
+    if request.region_s is None:
+        raise InputError(f"a request to {request.action} needs a region")
+    start_s, end_s = request.region_s
+    start, end = max(0, round(start_s * audio.rate_hz)), min(len(audio.samples), round(end_s * audio.rate_hz))
+    if start >= end:
+        raise InputError(
+            f"the region from {start_s:g} to {end_s:g} s holds nothing of {request.source}, "
+            f"which lasts {audio.duration_s:.3g} s"
+        )
+    return start, end
+
+
+def splice(audio: Audio, start: int, part: np.ndarray) -> Audio:
+    """A copy with `part` in place of the samples from `start` on."""
+    samples = audio.samples.copy()
+    samples[start : start + len(part)] = part
+    return Audio(samples, audio.rate_hz)

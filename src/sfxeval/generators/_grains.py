@@ -69,7 +69,7 @@ class Score:
             for shape in self.shapes
         ]
         fade, grains = dsp.fade_in(hop), bank.grains[chosen]
-        grains *= rng.choice(np.float32([-1, 1]), (len(grains), 1))  # or a grain that repeats would buzz
+        grains *= rng.choice([-1.0, 1.0], (len(grains), 1))  # or a grain that repeats would buzz
         samples = (grains[:-1, hop:] * fade[::-1] + grains[1:, :hop] * fade).ravel()
         return dsp.follow(samples[: self.length], self.envelope, bank.rate_hz)
 
