@@ -3,6 +3,7 @@
 Generators use this module in their own interpreters, so it needs only NumPy and soundfile.
 """
 
+import io
 import math
 import re
 from collections.abc import Iterator
@@ -50,26 +51,37 @@ class Audio:
         """By torchaudio's default filter, which the published embedders' results depend on."""
         if rate_hz == self.rate_hz:
             return self
-        down, starts, kernels = _polyphase(self.rate_hz, rate_hz)
-        up, taps = kernels.shape
-        windows = np.lib.stride_tricks.sliding_window_view(np.pad(self.samples, (taps // 2, taps)), taps)
-        result = np.empty(-(-len(self.samples) * up // down), np.float32)
-        for phase in range(min(up, len(result))):
-            target = result[phase::up]
-            target[:] = np.einsum("ij,j->i", windows[starts[phase] :: down][: len(target)], kernels[phase])
-        return Audio(result, rate_hz)
+        up, down, reach, groups = _polyphase(self.rate_hz, rate_hz)
+        length = -(-len(self.samples) * up // down)
+        result = np.empty((-(-length // up), up), np.float32)
+        padded = np.zeros((len(result) + 2) * down + 2 * reach, np.float32)
+        padded[reach : reach + len(self.samples)] = self.samples
+        for phase, start, kernels in groups:
+            windows = padded[start : start + len(result) * down].reshape(-1, down)[:, : len(kernels)]
+            np.matmul(windows, kernels, out=result[:, phase : phase + kernels.shape[1]])
+        return Audio(result.ravel()[:length], rate_hz)
 
 
 @lru_cache(maxsize=8)
-def _polyphase(from_hz: int, to_hz: int) -> tuple[int, np.ndarray, np.ndarray]:
-    """A Hann-windowed sinc of six zero crossings: the input step, and each output phase's start and taps."""
-    crossings, cutoff = 6, 0.99 * min(from_hz, to_hz) / from_hz
-    common = math.gcd(from_hz, to_hz)
-    up, down = to_hz // common, from_hz // common
-    starts, remainders = np.divmod(np.arange(up) * down, up)
+def _polyphase(from_hz: int, to_hz: int) -> tuple[int, int, int, list[tuple[int, int, np.ndarray]]]:
+    """A Hann-windowed sinc of six zero crossings, laid out for matrix products.
+
+    Gives the outputs and inputs of one period, the filter's reach, and for each group of neighbouring outputs
+    the first of them, its first input, and the (inputs, outputs) taps.
+    """
+    crossings, cutoff, group = 6, 0.99 * min(from_hz, to_hz) / from_hz, 32
     reach = math.ceil(crossings / cutoff)
-    t = np.clip(cutoff * (np.arange(-reach, reach + 1) - remainders[:, None] / up), -crossings, crossings)
-    return down, starts, (cutoff * np.sinc(t) * np.cos(np.pi * t / (2 * crossings)) ** 2).astype(np.float32)
+    common = math.gcd(from_hz, to_hz)
+    repeats = math.ceil((2 * reach + 2 + group * from_hz / to_hz) * common / from_hz)  # a group fits in a period
+    up, down = repeats * to_hz // common, repeats * from_hz // common
+    groups = []
+    for phase in range(0, up, group):
+        centres = np.arange(phase, min(phase + group, up)) * down / up
+        inputs = np.arange(int(centres[0]) - reach, int(centres[-1]) + reach + 1)
+        t = cutoff * (inputs[:, None] - centres)
+        taps = np.where(np.abs(t) < crossings, cutoff * np.sinc(t) * np.cos(np.pi * t / (2 * crossings)) ** 2, 0)
+        groups.append((phase, int(centres[0]), taps.astype(np.float32)))
+    return up, down, reach, groups
 
 
 def sound_files(folder: Path) -> list[Path]:
@@ -77,16 +89,18 @@ def sound_files(folder: Path) -> list[Path]:
     return [file for file in visible_files(folder) if file.suffix.lower() in SOUNDFILE_SUFFIXES | FFMPEG_SUFFIXES]
 
 
-def read(path: Path, *, max_s: float | None = None) -> Audio:
+def read(path: Path, *, max_s: float | None = None, allow_cut_off: bool = False) -> Audio:
     """A file's first `max_s` seconds, or all of it, at its own rate, with the channels averaged.
 
     Raises `BadClip` with the status `missing`, `undecodable`, `empty`, `too_long` or `not_finite`.
     """
     if not path.is_file():
         raise BadClip("missing", f"{path} is missing")
-    decode = _soundfile_blocks if path.suffix.lower() in SOUNDFILE_SUFFIXES else _ffmpeg_blocks
+    decoded = (
+        _soundfile_blocks(path, allow_cut_off) if path.suffix.lower() in SOUNDFILE_SUFFIXES else _ffmpeg_blocks(path)
+    )
     blocks, length, rate_hz = [], 0, 0
-    for block, rate_hz in decode(path):
+    for block, rate_hz in decoded:
         with np.errstate(invalid="ignore", over="ignore"):  # reported below
             blocks.append(block.mean(axis=1, dtype=np.float32))
         length += len(block)
@@ -103,12 +117,12 @@ def read(path: Path, *, max_s: float | None = None) -> Audio:
     return audio
 
 
-def _soundfile_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
+def _soundfile_blocks(path: Path, allow_cut_off: bool) -> Iterator[tuple[np.ndarray, int]]:
     try:
         with soundfile.SoundFile(path) as file:
             # libsndfile reads what there is of a cut-off WAV or AIFF file, and says so only in its log.
             sizes = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", file.extra_info)
-            if sizes and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_SIZE:
+            if not allow_cut_off and sizes and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_SIZE:
                 raise BadClip("undecodable", f"{path} is cut off: it has {sizes[2]} of {sizes[1]} bytes of sound")
             while len(block := file.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)):
                 yield block, file.samplerate
@@ -120,7 +134,7 @@ def _ffmpeg_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
     import av
 
     try:
-        with path.open("rb") as stream, av.open(stream, mode="r") as container:
+        with path.open("rb") as stream, av.open(stream, mode="r", metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise BadClip("undecodable", f"{path} has no sound track")
             to_float = av.AudioResampler(format="flt")
@@ -138,5 +152,10 @@ def is_silent(audio: Audio) -> bool:
 
 def write(path: Path, audio: Audio) -> None:
     """Write a float WAV atomically, with no change of level. Samples are (frames,) or (frames, channels)."""
+    buffer = io.BytesIO()
+    soundfile.write(buffer, audio.samples, audio.rate_hz, subtype="FLOAT", format="WAV")
+    data = buffer.getbuffer()
+    if (peak := bytes(data[:128]).find(b"PEAK")) > 0:
+        data[peak + 12 : peak + 16] = bytes(4)  # the time of writing, which would give equal sound another hash
     with atomic(path) as partial:
-        soundfile.write(partial, audio.samples, audio.rate_hz, subtype="FLOAT", format="WAV")
+        partial.write_bytes(data)

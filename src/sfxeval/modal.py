@@ -38,13 +38,13 @@ MATERIALS = {
     "metal": Material(200e9, 7850, 0.0004),
 }
 CONTACT_S = {"metal": 0.0001, "wood": 0.0004, "rubber": 0.003}  # by the striker's head
-ROOMS = {"booth": Room(20, 0.7), "room": Room(60, 0.25), "hall": Room(1000, 0.2)}
+ROOMS = {"booth": Room(20, 0.9), "room": Room(60, 0.25), "hall": Room(400, 0.12)}
 
 _WALL_PER_RADIUS = 0.08
 _WATER_KG_M3 = 1000
 _TABLE_DECAY_PER_S = 3.0
 _CLOTH_DECAY_PER_S = 25.0
-_MICROPHONE_M = 1.0
+_MICROPHONE_M = 0.5
 _NEPERS_PER_60_DB = 3 * math.log(10)
 
 
@@ -95,7 +95,7 @@ def mix(hits: Sequence[np.ndarray], times_s: Sequence[float], duration_s: float)
 
 
 def reverberate(samples: np.ndarray, room: Room, rng: np.random.Generator) -> np.ndarray:
-    """The direct sound and a diffuse tail, as heard a metre away. The length stays the same."""
+    """The direct sound and a diffuse tail, as heard half a metre away. The length stays the same."""
     times_s = np.arange(round(1.5 * room.rt60_s * RATE_HZ)) / RATE_HZ
     response = rng.standard_normal(len(times_s)) * np.exp(-_NEPERS_PER_60_DB * times_s / room.rt60_s)
     diffuse_per_direct = 16 * math.pi * _MICROPHONE_M**2 * (1 - room.absorption) / room.absorbing_area_m2

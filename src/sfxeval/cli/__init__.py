@@ -5,6 +5,7 @@ import sys
 import typer
 
 from sfxeval.cli.embed import embed
+from sfxeval.cli.warp import warp
 from sfxeval.errors import InputError
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(embed)
+app.command()(warp)
 
 
 @app.callback()

@@ -10,7 +10,7 @@ from sfxeval import audio
 from sfxeval.datasets.strike_scene import Scene
 from sfxeval.errors import InputError, suggest
 from sfxeval.files import seed_from
-from sfxeval.modal import CONTACT_S, MATERIALS, ROOMS, Cup
+from sfxeval.modal import MATERIALS, ROOMS, Cup
 
 REVISION = 1  # raise it when the same seed gives other metadata, pictures or sound
 DEFAULT_SIZE = 16
@@ -30,13 +30,13 @@ _EFFECTS = {
         "fundamental_frequency": "no_change",
     },
     # To a larger cup: every mode is lower, and loses the same share in each of its fewer cycles.
-    "size": {"fundamental_frequency": "decrease", "spectral_centroid": "decrease", "decay_rate": "decrease"},
+    "size": {"fundamental_frequency": "decrease", "decay_rate": "decrease"},
     # To a full cup: more mass on the same spring.
     "fullness": {"fundamental_frequency": "decrease"},
     # To a wrapped cup: more loss, the same mass and spring.
     "damping": {"decay_rate": "increase", "fundamental_frequency": "no_change"},
-    # To a hall: a longer and stronger tail, which fills the gaps between hits.
-    "room": {"rt60": "increase", "drr": "decrease", "temporal_modulation": "decrease"},
+    # To a hall: a longer and stronger tail.
+    "room": {"rt60": "increase", "drr": "decrease"},
 }
 _REVERSED = {"increase": "decrease", "decrease": "increase", "no_change": "no_change"}
 _SAME_EACH_HIT = ("fundamental_frequency", "decay_rate", "spectral_centroid", "spectral_flux")
@@ -63,10 +63,10 @@ def render(folder: Path, *, seed: int, benchmark: Benchmark = "physics", size: i
     """Write the silent videos and the recorded sounds that `metadata` names."""
     from sfxeval import video
 
-    for _, _, scenes in _cases(seed, benchmark, size):
+    for name, _, scenes in _cases(seed, benchmark, size):
         for stem, scene in scenes.items():
             video.write(folder / f"{stem}.mp4", scene.pictures(video.FRAME_RATE_HZ))
-            audio.write(folder / f"{stem}.wav", scene.sound(seed_from(seed, stem)))
+            audio.write(folder / f"{stem}.wav", scene.sound(seed_from(seed, name)))  # only the factor differs
 
 
 def _cases(seed: int, benchmark: Benchmark, size: int) -> Iterator[tuple[str, Entry, dict[str, Scene]]]:
@@ -106,10 +106,9 @@ def _pair(name: str, factor: str, rng: random.Random, *, reverse: bool) -> tuple
     def with_cup(**changes: Any) -> Scene:
         return replace(base, cups=(replace(base.cups[0], **changes),))
 
-    hardest, softest = min(CONTACT_S, key=CONTACT_S.__getitem__), max(CONTACT_S, key=CONTACT_S.__getitem__)
     sides = {
         "material": {material: with_cup(material=material) for material in (dull, ringing)},
-        "striker": {striker: replace(base, striker=striker) for striker in (hardest, softest)},
+        "striker": {striker: replace(base, striker=striker) for striker in ("metal", "rubber")},
         "size": {"small": with_cup(radius_m=0.035), "large": with_cup(radius_m=0.06)},
         "fullness": {"empty": with_cup(material=ringing), "full": with_cup(material=ringing, fullness=0.9)},
         "damping": {"bare": with_cup(material=ringing), "wrapped": with_cup(material=ringing, damped=True)},

@@ -12,7 +12,8 @@ from sfxeval.generators.contract import Generator, Request
 
 _SIDE = 32  # pixels
 _BLUR = 1.5  # pixels: a fast object must overlap itself from frame to frame, or its change does not tell its speed
-_MIN_JOLT = 0.1  # root mean square change, of 255: less is taken for noise
+_MIN_JOLT = 0.3  # root mean square change, of 255: less is taken for noise
+_SHARE_STOPPED = 0.4
 _SHARE_OF_STRONGEST = 0.45
 _MIN_GAP_FRAMES = 4
 _WORDS = {
@@ -67,6 +68,7 @@ def find_hits_s(path: Path) -> list[float]:
     for frame in range(1, len(pictures) - 2):
         leaving = max(arriving[frame + 1 : frame + 3])  # two frames, since a slower source has some shown twice
         jolts[frame] = arriving[frame] - min(leaving, change(frame - 1, frame + 1))  # the last is small after a bounce
+    jolts[jolts < _SHARE_STOPPED * np.array(arriving)] = 0  # steady motion and grain only waver
     threshold = max(_MIN_JOLT, _SHARE_OF_STRONGEST * jolts.max())
     hits: list[int] = []
     for frame in np.argsort(-jolts, kind="stable").tolist():
