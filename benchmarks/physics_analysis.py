@@ -1,0 +1,62 @@
+"""What one analysis (one file for one case) costs, against loading the file and detecting its onsets with librosa.
+
+    python benchmarks/physics_analysis.py METADATA.json AUDIO_DIR [SEEDS]
+
+One worker, CPU time, CLAP left out. Each figure is the best of three passes, after one that warms everything up.
+"""
+
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import librosa
+from threadpoolctl import threadpool_limits
+
+from sfxeval.datasets import flatsounds
+from sfxeval.physics.analysis import analyse
+from sfxeval.physics.loading import find_files
+
+EVERY_METRIC = dict.fromkeys(flatsounds.METRICS, "no_change")
+
+
+def with_librosa(path, **options):
+    samples, rate_hz = librosa.load(path, **options)
+    return librosa.onset.onset_detect(y=samples, sr=rate_hz)
+
+
+def main(metadata, folder, seeds=10):
+    cases = flatsounds.read(Path(metadata)).cases
+    files, _ = find_files(Path(folder), [side.stem for case in cases for side in case.sides], int(seeds))
+    work = [
+        (path, case)
+        for case in cases
+        for side in case.sides
+        for seed in range(int(seeds))
+        if (path := files.get((side.stem, seed))) and analyse(path, case).ok
+    ]
+    ways = {
+        "librosa, its defaults": lambda path, case: with_librosa(path),
+        "librosa at 16 kHz": lambda path, case: with_librosa(path, sr=16_000),
+        "sfxeval": analyse,
+        "sfxeval, as if each case tested all nine": lambda path, case: analyse(path, replace(case, tests=EVERY_METRIC)),
+    }
+    passes_ms = {name: [] for name in ways}
+    for _ in range(4):
+        for name, way in ways.items():
+            start = time.process_time()
+            for item in work:
+                way(*item)
+            passes_ms[name].append(1000 * (time.process_time() - start) / len(work))
+    best_ms = {name: min(times[1:]) for name, times in passes_ms.items()}
+    default_ms, native_ms, *_ = best_ms.values()
+    print(f"{len(work)} analyses")
+    for name, cost_ms in best_ms.items():
+        print(
+            f"{name:42} {cost_ms:6.2f} ms  {cost_ms / default_ms:5.2f} x defaults  {cost_ms / native_ms:5.2f} x 16 kHz"
+        )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main(*sys.argv[1:])

@@ -1,0 +1,116 @@
+"""Excerpts, envelopes, spectra and the background level, which several measurements share."""
+
+import math
+from functools import cache
+
+import numpy as np
+from scipy import fft
+
+RATE_HZ = 16_000  # every threshold of the benchmark is tuned for this rate
+QUIET_PERCENTILE = 10  # the share of a clip that is taken to be background
+NOISE_BLOCK = 320
+MEL_BANDS = 128
+MEL_FLOOR = 1e-10
+MEL_RANGE_DB = 80
+_BANDS_PER_GROUP = 16
+_FRAMES_PER_BATCH = 64  # few enough to stay in the processor's cache
+
+
+def index(time_s: float) -> int:
+    """The sample in which a time falls."""
+    return math.floor(time_s * RATE_HZ)
+
+
+def excerpt(samples: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """Samples from `start` up to `stop`, cut off at both ends of the signal."""
+    return samples[max(0, start) : max(0, stop)]
+
+
+def frames(samples: np.ndarray, size: int, hop: int) -> np.ndarray:
+    """A view of all whole frames, one a row."""
+    step = samples.strides[0]
+    shape = (max(0, 1 + (len(samples) - size) // hop), size)
+    return np.lib.stride_tricks.as_strided(samples, shape, (hop * step, step), writeable=False)
+
+
+@cache
+def periodic_hann(size: int) -> np.ndarray:
+    return np.hanning(size + 1)[:-1]
+
+
+def power(spectra: np.ndarray) -> np.ndarray:
+    return np.square(np.abs(spectra))
+
+
+def decibels(powers: np.ndarray) -> np.ndarray:
+    return np.log(powers) * (10 / math.log(10))  # NumPy's log10 is several times slower
+
+
+def percentile(values: np.ndarray, rank: float) -> float:
+    """As `np.percentile`, without its overhead, which on these short arrays is ten times the work."""
+    ordered = np.sort(values)
+    position = (len(ordered) - 1) * (rank / 100)
+    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
+    return float(below + (above - below) * (position % 1))
+
+
+def median(values: np.ndarray) -> float:
+    return percentile(values, 50)
+
+
+def median_deviation(values: np.ndarray) -> float:
+    """The median absolute deviation, unscaled."""
+    return median(np.abs(values - median(values)))
+
+
+def envelope(samples: np.ndarray) -> np.ndarray:
+    """The magnitude of the analytic signal, from one transform at the exact length."""
+    quadrature = fft.irfft(-1j * fft.rfft(samples), len(samples))
+    return np.sqrt(np.square(samples) + np.square(quadrature)).astype(np.float64)
+
+
+def noise_power(samples: np.ndarray) -> float:
+    """The mean square of a clip's background: that of its quiet 20 ms blocks."""
+    blocks = np.square(frames(samples, NOISE_BLOCK, NOISE_BLOCK), dtype=np.float64)
+    return percentile(blocks.mean(axis=1), QUIET_PERCENTILE)
+
+
+def mel_rise_db(samples: np.ndarray, *, size: int, hop: int) -> np.ndarray:
+    """From each frame to the next, the mean over mel bands of the gain in level. Falls count as 0."""
+    windows = frames(samples, size, hop)
+    window = periodic_hann(size).astype(samples.dtype)
+    # This is half of an analysis, and fresh arrays of this size cost as much as the arithmetic: so it works in place.
+    windowed = np.empty((min(len(windows), _FRAMES_PER_BATCH), size), samples.dtype)
+    spectra = np.empty((len(windowed), size // 2 + 1), np.float32)
+    mel = np.empty((len(windows), MEL_BANDS), np.float32)
+    for start in range(0, len(windows), _FRAMES_PER_BATCH):
+        n = len(batch := windows[start : start + _FRAMES_PER_BATCH])
+        np.abs(fft.rfft(np.multiply(batch, window, out=windowed[:n])), out=spectra[:n])
+        np.square(spectra[:n], out=spectra[:n])
+        for bands, bins, weights in _mel_groups(size):
+            np.matmul(spectra[:n, bins], weights, out=mel[start : start + n, bands])
+    floor = max(MEL_FLOOR, mel.max() / 10 ** (MEL_RANGE_DB / 10))
+    gains = np.maximum(mel, floor, out=mel)[1:] / mel[:-1]
+    return decibels(np.maximum(gains, 1, out=gains)).mean(axis=1)
+
+
+def mel_filters(size: int) -> np.ndarray:
+    """Slaney's triangles of equal area, (bands, bins): librosa's default, without its seconds of start-up."""
+    knee_hz, knee_mel, log_step = 1000, 15, math.log(6.4) / 27  # the scale is linear below the knee
+    mels = np.linspace(0, knee_mel + math.log(RATE_HZ / 2 / knee_hz) / log_step, MEL_BANDS + 2)
+    edges_hz = knee_hz * np.where(mels < knee_mel, mels / knee_mel, np.exp(log_step * (mels - knee_mel)))
+    bins_hz = fft.rfftfreq(size, 1 / RATE_HZ)
+    triangles = [np.interp(bins_hz, edges, [0, 2 / (edges[2] - edges[0]), 0]) for edges in frames(edges_hz, 3, 1)]
+    return np.array(triangles, np.float32)
+
+
+@cache
+def _mel_groups(size: int) -> list[tuple[slice, slice, np.ndarray]]:
+    """Neighbouring bands with the few bins that they touch, since nearly all of the filter matrix is zero."""
+    filters, groups = mel_filters(size), []
+    for first in range(0, MEL_BANDS, _BANDS_PER_GROUP):
+        bands = slice(first, first + _BANDS_PER_GROUP)
+        touched = np.flatnonzero(filters[bands].any(axis=0))
+        bins = slice(touched[0], touched[-1] + 1)
+        groups.append((bands, bins, filters[bands, bins].T.copy()))
+    return groups

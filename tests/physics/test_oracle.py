@@ -1,0 +1,103 @@
+"""Against the outputs of the official logic, at the tolerances that come with them."""
+
+import csv
+import json
+import math
+from dataclasses import replace
+
+import pytest
+
+from sfxeval.datasets import flatsounds
+from sfxeval.physics import votes
+from sfxeval.physics.analysis import analyse
+from sfxeval.physics.loading import find_files
+
+SEEDS = 4
+
+
+@pytest.fixture(scope="module")
+def oracle(shared):
+    return shared / "oracles" / "flatsounds"
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def close(cell):
+    return pytest.approx(float(cell or "nan"), rel=1e-5, abs=1e-5, nan_ok=True)
+
+
+def analyse_all(oracle, name, *, tests):
+    metadata = flatsounds.read(oracle / f"{name}.json")
+    folder = oracle / "audio" / metadata.benchmark
+    files, _ = find_files(folder, [side.stem for case in metadata.cases for side in case.sides], SEEDS)
+    return {
+        (case.name, role, str(seed)): analyse(files.get((side.stem, seed), folder / "none"), replace(case, tests=tests))
+        for case in metadata.cases
+        for role, side in zip(flatsounds.SIDES, case.sides, strict=False)
+        for seed in range(SEEDS)
+    }
+
+
+def assert_same_file(analysis, onsets_s, row):
+    assert (analysis.status if analysis.status in ("ok", "missing") else "unusable") == row["status"]
+    assert round(analysis.duration_s * 16_000) == int(row["n_samples"] or 0)
+    assert onsets_s == pytest.approx([float(onset) for onset in row["onsets_s"].split()], abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["physics", "physics_paper"])
+def test_every_onset_and_every_value_of_every_hit(oracle, name):
+    analyses = analyse_all(oracle, name, tests=dict.fromkeys(flatsounds.METRICS, "no_change"))
+    for row in rows(oracle / "expected" / f"{name}_files.csv"):
+        analysis = analyses[row["case"], row["side"], row["seed"]]
+        assert_same_file(analysis, analysis.onsets_s, row)
+        for metric in flatsounds.METRICS:
+            assert votes.clip_value(analysis, metric) == close(row[metric]), (metric, row)
+
+    hits = {(*key, str(hit.number)): hit for key, analysis in analyses.items() for hit in analysis.hits}
+    expected = rows(oracle / "expected" / f"{name}_hits.csv")
+    assert len(hits) == len(expected)
+    for row in expected:
+        hit = hits[row["case"], row["side"], row["seed"], row["hit"]]
+        assert (hit.matched, hit.anchor_s) == (row["matched"] == "1", pytest.approx(float(row["anchor_s"]), abs=1e-6))
+        for metric in row.keys() & flatsounds.METRICS:
+            assert hit.values.get(metric, math.nan) == close(row[metric]), (metric, row)
+
+
+def test_every_onset_of_single(oracle):
+    analyses = analyse_all(oracle, "single", tests={})
+    for row in rows(oracle / "expected" / "single_files.csv"):
+        analysis = analyses[row["clip"], "factual", row["seed"]]
+        assert_same_file(analysis, analysis.strong_onsets_s, row)
+
+
+def assert_same(found, expected, where="results"):
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys(), where
+        for key in expected.keys() - {"code_version"}:
+            assert_same(found[key], expected[key], f"{where}.{key}")
+    elif isinstance(expected, list):
+        for number, pair in enumerate(zip(found, expected, strict=True)):
+            assert_same(*pair, f"{where}[{number}]")
+    else:
+        assert type(found) is type(expected), where
+        assert found == (pytest.approx(expected, rel=1e-5, abs=1e-5) if isinstance(expected, float) else expected), (
+            where
+        )
+
+
+@pytest.mark.parametrize("name", ["physics", "physics_paper", "single"])
+def test_the_result_files(oracle, name, tmp_path):
+    from sfxeval.physics import official
+
+    metadata = flatsounds.read(oracle / f"{name}.json")
+    folder = oracle / "audio" / metadata.benchmark
+    files, _ = find_files(folder, [side.stem for case in metadata.cases for side in case.sides], SEEDS)
+    an = [
+        [[replace(analyse(files.get((s.stem, n), folder / "none"), c), clap=0.6) for n in range(4)] for s in c.sides]
+        for c in metadata.cases
+    ]
+    found = json.loads(official.write_results(tmp_path, metadata, an, clap="").read_text())
+    assert found.pop("metric_definitions")
+    assert_same(found, json.loads((oracle / "expected" / f"{name}_results.json").read_text()))
