@@ -137,20 +137,19 @@ class _Block:
 def linear(weight: torch.Tensor, bias: torch.Tensor) -> Layer:
     """A linear layer that computes in its weight's type.
 
-    On x86 it goes through oneDNN, with the weight packed once: torch's default, MKL, leaves AMD's AVX-512 unused.
+    With AVX-512 it goes through oneDNN, with the weight packed once: torch's default, MKL, leaves those units
+    unused on AMD's processors. With AVX2 alone, the default is the quicker.
     """
     dtype, bias = weight.dtype, bias.clone()
-    if weight.is_cpu and _onednn_multiplies(dtype):
+    if weight.is_cpu and _prefers_onednn():
         packed = torch.ops.mkldnn._reorder_linear_weight(weight, ImageBind.batch_sizes["cpu"] * TOKENS)
         return lambda x: torch.ops.mkldnn._linear_pointwise(x.to(dtype).contiguous(), packed, bias, "none", [], "")
     weight = weight.clone()
     return lambda x: functional.linear(x.to(dtype), weight, bias)
 
 
-def _onednn_multiplies(dtype: torch.dtype) -> bool:
-    if not (torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")):
-        return False
-    return dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+def _prefers_onednn() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _norm(state: dict[str, torch.Tensor], name: str, device: torch.device, *, epsilon: float = 1e-6) -> Layer:
