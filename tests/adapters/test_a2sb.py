@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+from adapter_checks import make
+
+from sfxeval.generators.a2sb import A2SB
+
+SCRIPT = Path(__file__).with_name("a2sb_upstream.py")
+
+
+@pytest.fixture(scope="module")
+def release(upstream, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a2sb")
+    upstream("a2sb").run(SCRIPT, "release", folder, upstream("a2sb").repo)
+    return folder
+
+
+@pytest.mark.parametrize("checks", ["sampling", "finetuning", "loss", "full_size"])
+def test_on_the_upstream_code(upstream, release, checks):
+    upstream("a2sb").run(SCRIPT, checks, release, upstream("a2sb").repo)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"steps": 2}, "at least 3"),
+        ({"training": True, "min_mask_s": 1.5}, "is above `max_mask_s`"),
+        ({"low_weights": Path(A2SB.files["high_weights"]["file"])}, "takes the checkpoint for 0.0_0.5"),
+        ({"high_weights": Path(A2SB.files["low_weights"]["file"])}, "takes the checkpoint for 0.0_0.5"),
+    ],
+)
+def test_check_refuses(settings, message):
+    [problem] = make(A2SB, **{"low_weights": Path("a.ckpt"), "high_weights": Path("b.ckpt")} | settings).check()
+    assert message in problem
