@@ -48,10 +48,13 @@ class Download:
 
         path = cache_folder() / str(self.file)
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{path}.lock"):
-                if not path.exists():
-                    self._from_url(path)
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with FileLock(f"{path}.lock"):
+                    if not path.exists():
+                        self._from_url(path)
+            except OSError as error:
+                raise self._failure(f"{path.parent}: {error.strerror}; SFXEVAL_CACHE sets that folder") from error
         return path
 
     def _from_hub(self, *, offline: bool) -> Path | None:
@@ -78,6 +81,8 @@ class Download:
         partial = path.with_name(f"{path.name}.partial")
         try:
             _resume(str(self.url), partial)
+        except requests.HTTPError as error:
+            raise self._failure(str(error).partition(" for url")[0]) from error
         except requests.RequestException as error:
             raise self._failure(f"{type(error).__name__}; what has arrived is kept for the next try") from error
         if self.sha256 and (found := sha256(partial)) != self.sha256:
@@ -106,17 +111,22 @@ def _resume(url: str, partial: Path) -> None:
         if etag.exists():
             headers["If-Range"] = etag.read_text()
     with requests.get(url, headers=headers, stream=True, timeout=60) as response:
-        if have and response.status_code == requests.codes.range_not_satisfiable:
+        resumed = response.status_code == requests.codes.partial_content
+        # Some servers honour a range but not its condition.
+        changed = "If-Range" in headers and response.headers.get("ETag", headers["If-Range"]) != headers["If-Range"]
+        if have and (response.status_code == requests.codes.range_not_satisfiable or (resumed and changed)):
             partial.unlink()
             return _resume(url, partial)
         response.raise_for_status()
-        if response.status_code != requests.codes.partial_content:
+        if not resumed:
             have = 0
-        if "ETag" in response.headers:
-            etag.write_text(response.headers["ETag"])
+            partial.unlink(missing_ok=True)  # first, so that a kill never leaves old bytes under a new ETag
+            etag.unlink(missing_ok=True)
+            if "ETag" in response.headers:
+                etag.write_text(response.headers["ETag"])
         size = have + int(response.headers["Content-Length"]) if "Content-Length" in response.headers else None
         bar = Progress(*Progress.get_default_columns(), DownloadColumn(), console=Console(stderr=True))
-        with bar, partial.open("ab" if have else "wb") as stream:
+        with bar, partial.open("ab") as stream:
             task = bar.add_task(partial.stem, total=size, completed=have)
             for block in response.iter_content(1 << 16):
                 bar.advance(task, stream.write(block))

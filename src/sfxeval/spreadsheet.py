@@ -51,7 +51,7 @@ def read_rows(
 
 def _read_lines(path: Path) -> list[str]:
     try:
-        return io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
+        return io.StringIO(path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")).readlines()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:

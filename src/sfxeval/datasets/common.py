@@ -10,7 +10,7 @@ from sfxeval.audio import sound_files
 from sfxeval.datasets.listing import Clip, Listing, Split
 from sfxeval.errors import InputError
 
-_CLAIM: dict[Split, int] = {"train": 0, "validation": 1, "test": 2}  # the side that keeps a shared source
+_CLAIM: dict[Split, int] = {"train": 0, "validation": 1, "test": 2}
 
 
 def nfc(text: str) -> str:
@@ -19,7 +19,7 @@ def nfc(text: str) -> str:
 
 
 def caseless(text: str) -> str:
-    return nfc(text.casefold())
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def without_suffix(name: str) -> str:
@@ -56,10 +56,15 @@ def clip_ids(names: Collection[str]) -> dict[str, str]:
     return {name: stem if uses[stem] == 1 else name for name, stem in short.items()}
 
 
-def make_listing(folder: Path, clips: Iterable[Clip], notices: list[str]) -> Listing:
-    """Sort the clips, drop those whose source is also on a later side, and say which classes lack a side."""
+def sides_of(claims: Iterable[tuple[str, Split]]) -> dict[str, Split]:
+    """Each source's one side: test before validation before train."""
+    return dict(sorted(claims, key=lambda claim: _CLAIM[claim[1]]))
+
+
+def make_listing(folder: Path, clips: Iterable[Clip], notices: list[str], *, only_references: bool = False) -> Listing:
+    """Sort the clips, drop those whose source belongs to another side, and say which classes lack a side."""
     clips = sorted(clips, key=lambda clip: clip.id)
-    side = {clip.source: clip.split for clip in sorted(clips, key=lambda clip: _CLAIM[clip.split])}
+    side = sides_of((clip.source, clip.split) for clip in clips)
     if dropped := [clip.id for clip in clips if clip.split != side[clip.source]]:
         notices = [
             *notices,
@@ -67,12 +72,10 @@ def make_listing(folder: Path, clips: Iterable[Clip], notices: list[str]) -> Lis
             f"{some(dropped)}.",
         ]
         clips = [clip for clip in clips if clip.split == side[clip.source]]
-    return Listing(clips, notices + _gaps(folder, clips))
+    return Listing(clips, notices if only_references else notices + _gaps(folder, clips))
 
 
 def _gaps(folder: Path, clips: list[Clip]) -> list[str]:
-    if all(clip.split == "test" for clip in clips):
-        return []
     if not any(clip.split == "train" for clip in clips):
         return [f"No clip in {folder} is left to train on."]
     labels = {clip.label for clip in clips if clip.label is not None}

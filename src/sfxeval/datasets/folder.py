@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sfxeval.datasets.common import clip_ids, count, find_sounds, make_listing, nfc, some, without_suffix
+from sfxeval.datasets.common import clip_ids, count, find_sounds, make_listing, nfc, sides_of, some, without_suffix
 from sfxeval.datasets.labels import Entry, read_labels
 from sfxeval.datasets.listing import Clip, Listing, Split
 from sfxeval.errors import InputError
@@ -24,7 +24,7 @@ def list_clips(path: Path, *, labels: Path | None, seed: int, test_share: float,
     if not files:
         raise InputError(f"{path} has no sound files (WAV, FLAC, AIFF, Ogg, MP3 and the like)")
     entries, notices = read_labels(labels, bank=path, names=files) if labels else _from_subfolders(files)
-    given = {entry.source: entry.split for entry in entries.values() if entry.source and entry.split}
+    given = sides_of((entry.source, entry.split) for entry in entries.values() if entry.source and entry.split)
 
     def side(entry: Entry, source: str) -> Split:
         if test_share == 1:
@@ -47,7 +47,7 @@ def list_clips(path: Path, *, labels: Path | None, seed: int, test_share: float,
     unlabelled = [clip.id for clip in clips if clip.label is None]
     if 0 < len(unlabelled) < len(clips):
         notices.append(f"Found no class for {count(unlabelled, 'clip')}: {some(unlabelled)}.")
-    return make_listing(path, clips, notices)
+    return make_listing(path, clips, notices, only_references=test_share == 1)
 
 
 def _from_subfolders(files: dict[str, str]) -> tuple[dict[str, Entry], list[str]]:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -46,13 +47,14 @@ def read_labels(table: Path, *, bank: Path, names: Collection[str]) -> tuple[dic
             continue
         if len(found) > 1:
             raise InputError(f'{table}, line {line}: "{row["file"]}" could be any of {some(found)}; give its path')
-        split = row["split"].lower()
+        split = caseless(row["split"])
         if split and split not in _SPLITS:
             hint = suggest(split, set(_SPLITS.values()))
             raise InputError(f'{table}, line {line}: "{row["split"]}" is not a split; {hint}')
         label = " ".join(row["class"].split())
         label = spellings.setdefault(caseless(label), label)
-        entry = Entry(label or None, caseless(row["source"]) or None, _SPLITS.get(split))
+        source = re.sub(r"^(\d+)\.0+$", r"\1", caseless(row["source"]))  # pandas writes 7 as 7.0 beside an empty cell
+        entry = Entry(label or None, source or None, _SPLITS.get(split))
         if entries.setdefault(found[0], entry) != entry:
             raise InputError(f"{table}, line {line}: {found[0]} is listed again, with another class, source or split")
     if not entries:

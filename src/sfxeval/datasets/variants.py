@@ -26,11 +26,13 @@ def match_variants(folder: Path, references: list[Clip]) -> tuple[dict[str, dict
 
     index = _Index(references)
     variants: dict[str, dict[int, str]] = defaultdict(dict)
-    notices = []
+    notices: list[str] = []
     for parent, names in by_folder.items():
-        for name, (reference, number) in _match_folder(index, folder / parent, parent, names).items():
+        for name, (reference, number) in _match_folder(index, folder, parent, names, notices).items():
             if (first := variants[reference].setdefault(number, files[name])) != files[name]:
                 raise InputError(f"{first} and {files[name]} are both variant {number} of {reference}; keep one")
+    if len(notices) > 3:
+        notices[3:] = [f"The same holds for {count(notices[3:], 'more folder')}."]
     used = {path for paths in variants.values() for path in paths.values()}
     if unmatched := [name for name, path in files.items() if path not in used]:
         notices.append(
@@ -40,40 +42,49 @@ def match_variants(folder: Path, references: list[Clip]) -> tuple[dict[str, dict
     return {reference: dict(sorted(paths.items())) for reference, paths in sorted(variants.items())}, notices
 
 
-def _match_folder(index: "_Index", where: Path, parent: str, names: list[str]) -> dict[str, tuple[str, int]]:
+def _match_folder(
+    index: "_Index", root: Path, parent: str, names: list[str], notices: list[str]
+) -> dict[str, tuple[str, int]]:
     """The reference and the number of each file of one folder that is a variant."""
-    folders = tuple(caseless(parent).split("/")) if parent else ()
+    where, folders = root / parent, tuple(caseless(parent).split("/")) if parent else ()
     seeded = {name: match for name in names if (match := _SEEDED.fullmatch(name.rpartition("/")[2]))}
     stems = {match["stem"] for match in seeded.values() if match["stem"]}
-    owners = index.find(parent.rpartition("/")[2], folders[:-1]) if parent else []
-    found = {stem: index.find(stem, folders) for stem in stems}
+    by_stem = {stem: index.find(stem, folders) for stem in stems}
+    owners = index.find(where.name, folders[:-1]) if parent else []
+    rivals = {stem: index.find(stem, folders[:-1]) for stem in stems} if owners else {}
+    rivals = {stem: clips for stem, clips in rivals.items() if clips and clips != owners}
 
-    rivals = {stem: clips for stem in stems if (clips := index.find(stem, folders[:-1])) and clips != owners}
-    if any(folders[-1] in index.classes[clip.id] for clips in found.values() for clip in clips if parent):
-        owners = owners if all(found[stem] in ([], owners) for stem in stems) else []  # else it is a class folder
-    if not owners:
+    # A class may have the name of a reference, as in rain/rain.wav. Its folder is known by the files in it.
+    if not owners or (
+        any(folders[-1] in index.classes[clip.id] for clips in by_stem.values() for clip in clips)
+        and (rivals or index.all_classes.isdisjoint(folders[:-1]))
+    ):
         return {
-            name: (_only(found[match["stem"]], where.parent / where.name / match[0]).id, int(match["number"]))
+            name: (_only(by_stem[match["stem"]], root, name).id, int(match["number"]))
             for name, match in seeded.items()
-            if found.get(match["stem"])
+            if by_stem.get(match["stem"])
         }
 
-    owner = _only(owners, where)
-    for match in seeded.values():
-        if match["stem"] in rivals and owner not in found[match["stem"]]:
-            _only([owner, *rivals[match["stem"]]], where / match[0])
+    owner = _only(owners, root, parent)
+    for name, match in seeded.items():
+        _only([owner, *rivals.get(match["stem"], [])], root, name)
     if len(seeded) == len(names):
         return {name: (owner.id, int(match["number"])) for name, match in seeded.items()}
     formats = Counter(map(without_suffix, names))
     if twice := [name for name in names if formats[without_suffix(name)] > 1]:
-        raise InputError(f"{where} has the same variant in more than one format; keep one of each: {some(twice)}")
+        raise InputError(f"{root} has the same variant in more than one format; keep one of each: {some(twice)}")
+    if seeded:
+        notices.append(
+            f"The files in {where} are numbered by their order, since these have no _seed<N>: "
+            f"{some([name for name in names if name not in seeded])}."
+        )
     return {name: (owner.id, number) for number, name in enumerate(sorted(names, key=_natural_order))}
 
 
-def _only(clips: list[Clip], where: Path) -> Clip:
+def _only(clips: list[Clip], root: Path, name: str) -> Clip:
     if len(clips) > 1:
         raise InputError(
-            f"{where} could belong to any of the references {some([clip.id for clip in clips])}. "
+            f"{root / name} could belong to any of the references {some([clip.id for clip in clips])}. "
             "Lay the variants out in the same subfolders as the references, or rename them."
         )
     return clips[0]

@@ -28,6 +28,15 @@ def fast_length(at_least: float) -> int:
     return int(lengths[np.searchsorted(lengths, int(np.ceil(at_least)))])
 
 
+def fast_pair(at_least: int, ratio: float) -> tuple[int, int]:
+    """Two quick lengths, the first not far above `at_least`, with the second as near as can be to `ratio` times it."""
+    lengths = _fast_lengths()
+    firsts = lengths[np.searchsorted(lengths, at_least) :][:32]
+    errors = np.abs(lengths[np.searchsorted(lengths, firsts * ratio)] / firsts - ratio)
+    first = int(firsts[errors.argmin()])
+    return first, fast_length(first * ratio)
+
+
 def rms(samples: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.square(samples, dtype=np.float64))))
 

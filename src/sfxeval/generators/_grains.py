@@ -49,29 +49,30 @@ class Score:
     """A reference's envelope, ready to be played with a bank's grains."""
 
     bank: Bank
-    length: int
+    samples: np.ndarray
     envelope: np.ndarray
-    shapes: np.ndarray
 
     @classmethod
     def of(cls, audio: Audio, bank: Bank) -> Score:
-        hop = bank.grains.shape[1] // 2
-        shapes = _shapes(np.pad(dsp.block_power(audio.samples, hop), 1, mode="edge"))
-        return cls(bank, len(audio.samples), dsp.envelope(audio.samples, audio.rate_hz), shapes)
+        return cls(bank, audio.samples, dsp.envelope(audio.samples, audio.rate_hz))
 
     def play(self, rng: np.random.Generator) -> np.ndarray:
         """Overlap grains whose level and slope are near the reference's, then impose its envelope."""
         bank, hop = self.bank, self.bank.grains.shape[1] // 2
+        lead = int(rng.integers(hop))  # so that seeds differ even where one grain covers the whole clip
+        shapes = _shapes(np.pad(dsp.block_power(np.pad(self.samples, (lead, 0)), hop), 1, mode="edge"))
         # A cost for each recording, in dB like the rest, makes one variant keep to a few of them.
         dislike = rng.uniform(0, 80, bank.origins.max() + 1)[bank.origins]
         chosen = [
             np.argmin(np.abs(bank.shapes - shape).sum(axis=1) + dislike + rng.uniform(0, 20, len(dislike)))
-            for shape in self.shapes
+            for shape in shapes
         ]
         fade, grains = dsp.fade_in(hop), bank.grains[chosen]
         grains *= rng.choice([-1.0, 1.0], (len(grains), 1))  # or a grain that repeats would buzz
-        samples = (grains[:-1, hop:] * fade[::-1] + grains[1:, :hop] * fade).ravel()
-        return dsp.follow(samples[: self.length], self.envelope, bank.rate_hz)
+        samples = (grains[:-1, hop:] * fade[::-1] + grains[1:, :hop] * fade).ravel()[lead:][: len(self.samples)]
+        for _ in range(2):  # one pass leaves a dip where tonal grains cancel
+            samples = dsp.follow(samples, self.envelope, bank.rate_hz)
+        return samples
 
 
 def _shapes(power: np.ndarray) -> np.ndarray:

@@ -37,23 +37,22 @@ class _Side:
         return cls(response, damping, ringing[:gap], excitation_rms)
 
     def noise(self, rng: np.random.Generator) -> np.ndarray:
-        """What it cannot predict: zero at the border, then growing to the level of the context."""
+        """What it cannot predict: zero at the border, then growing to the level that the context ended on."""
         excitation = rng.normal(0, self.excitation_rms, len(self.damping)) * self.damping
         return (np.fft.irfft(np.fft.rfft(excitation) * self.response) / self.damping)[: len(self.ringing)]
 
 
 def _burg(context: np.ndarray, order: int) -> tuple[np.ndarray, float]:
-    """The prediction-error filter by Burg's method, which is always stable, and the RMS of what it leaves."""
+    """The prediction-error filter by Burg's method, which is always stable, and the RMS of its latest errors."""
     # Noise 80 dB down keeps the fit well conditioned on pure tones and on sound with an empty band.
     forward = backward = context + np.random.default_rng(0).normal(0, 1e-4 * dsp.rms(context), len(context))
-    error_filter, power = np.eye(1, order + 1)[0], dsp.rms(forward) ** 2
+    error_filter = np.eye(1, order + 1)[0]
     for stage in range(1, order + 1):
         forward, backward = forward[1:], backward[:-1]
         reflection = -2 * (forward @ backward) / (forward @ forward + backward @ backward + 1e-300)
         forward, backward = forward + reflection * backward, backward + reflection * forward
         error_filter[: stage + 1] += reflection * error_filter[stage::-1]
-        power *= max(0, 1 - reflection**2)
-    return error_filter, float(np.sqrt(power))
+    return error_filter, dsp.rms(forward[-order:])
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class Crossfade(Generator):
     """The other sound is made of grains of the training class that the text names, or else of coloured noise."""
 
     capabilities = ("morph", "finetune")
-    model_settings = {"grain_ms": 120.0, "grains_per_class": 480}
+    model_settings = {"grain_ms": 120.0, "grains_per_class": 320}
     limits = {"grain_ms": (10, 500), "grains_per_class": (1, 5000)}
     seconds_per_clip = 0.02
     notes = (

@@ -15,7 +15,7 @@ class Granular(Generator):
     """With fine-tuning switched off there is no bank, and it rearranges the reference's own grains."""
 
     capabilities = ("vary", "envelope", "finetune")
-    model_settings = {"grain_ms": 120.0, "grains_per_class": 480}
+    model_settings = {"grain_ms": 120.0, "grains_per_class": 320}
     limits = {"grain_ms": (10, 500), "grains_per_class": (1, 5000)}
     seconds_per_clip = 0.02
     notes = (

@@ -12,13 +12,12 @@ from sfxeval.generators.contract import Generator, Request
 
 _BLOCK_S = 0.005
 _FADE_S = 0.008
+_PADDING = 32_768  # samples: room for the filter's tail, and a fine choice of speeds even for a short clip
 
 
 @dataclass(frozen=True)
 class _Reference:
-    spectrum: np.ndarray
-    length: int
-    rate_hz: int
+    audio: Audio
     triggers: np.ndarray  # the first sample of each event
 
 
@@ -49,38 +48,40 @@ class Jitter(Generator):
 
     def prepare(self, request: Request) -> _Reference:
         audio = read(request.source)
-        size = dsp.fast_length(len(audio.samples) + 16_384)  # room for the filter's tail, and a fine choice of speeds
-        triggers = _triggers(audio, self.settings["retrigger_s"])
-        return _Reference(np.fft.rfft(audio.samples, size), len(audio.samples), audio.rate_hz, triggers)
+        return _Reference(audio, _triggers(audio, self.settings["retrigger_s"]))
 
     def generate(self, prepared: _Reference, seed: int) -> Audio:
         rng = np.random.default_rng(seed)
-        settings, rate_hz = self.settings, prepared.rate_hz
-        # Never under a quarter of the range, which would be heard as the same sound again.
-        semitones = settings["pitch_semitones"] * rng.uniform(0.25, 1) * rng.choice([-1, 1])
-        size = 2 * (len(prepared.spectrum) - 1)
-        new_size = dsp.fast_length(size / 2 ** (semitones / 12))
-        stretch = new_size / size
-        corner_hz, tone_db = 500 * 8 ** rng.random(), settings["filter_db"] * rng.uniform(-1, 1)
-        gain = dsp.from_db(settings["gain_db"] * rng.uniform(-1, 1)) * stretch
-        spectrum = prepared.spectrum * (gain * dsp.shelf(size, rate_hz, corner_hz=corner_hz, gain_db=tone_db))
-        played = np.fft.irfft(spectrum, new_size)
+        length, rate_hz = len(prepared.audio.samples), prepared.audio.rate_hz
+        played, stretch = self._play(prepared.audio, rng)
+        pieces = np.split(played, (prepared.triggers[1:] * stretch).astype(int))
+        pieces[-1] = np.pad(pieces[-1], (0, length))  # played faster, the sound simply ends sooner
 
-        most_delay = min(settings["delay_ms"] / 1000 * rate_hz, prepared.length / 10)
-        delays = rng.uniform(0, most_delay, len(prepared.triggers)).astype(int)
-        starts = np.minimum(np.maximum.accumulate(prepared.triggers + delays), prepared.length)
-        edges = (np.append(prepared.triggers, prepared.length) * stretch).astype(int)
+        most_delay = min(self.settings["delay_ms"] / 1000 * rate_hz, length / 10)
+        delays = rng.uniform(0, most_delay, len(pieces)).astype(int)
+        starts = np.minimum(np.maximum.accumulate(prepared.triggers + delays), length)
         fade = dsp.fade_in(round(_FADE_S * rate_hz))
-        result = np.zeros(prepared.length + len(fade), np.float32)
-        for event, (start, end) in enumerate(zip(starts, [*starts[1:], prepared.length], strict=True)):
-            length = end + len(fade) - start
-            piece = played[edges[event] : max(edges[event + 1], edges[event] + 1)][:length]
-            piece = np.pad(piece, (0, length - len(piece)), mode="reflect")  # reading on would strike the next onset
+        result = np.zeros(length + len(fade), np.float32)
+        for event, (start, end) in enumerate(zip(starts, [*starts[1:], length], strict=True)):
+            needed = end - start + len(fade)
+            # A piece that runs out is mirrored, since to read on would strike the next onset twice.
+            piece = np.pad(pieces[event][:needed], (0, max(0, needed - len(pieces[event]))), mode="reflect")
             if event:
                 piece[: len(fade)] *= fade
-            piece[length - len(fade) :] *= fade[::-1]
-            result[start : start + length] += piece
-        return Audio(result[: prepared.length], rate_hz)
+            piece[end - start :] *= fade[::-1]
+            result[start : start + needed] += piece
+        return Audio(result[:length], rate_hz)
+
+    def _play(self, audio: Audio, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+        """The whole sound at a random speed, gain and tone, and how many times longer that makes it."""
+        # Never under a quarter of the range, which would be heard as the same sound again.
+        semitones = self.settings["pitch_semitones"] * rng.uniform(0.25, 1) * rng.choice([-1, 1])
+        corner_hz, tone_db = 500 * 8 ** rng.random(), self.settings["filter_db"] * rng.uniform(-1, 1)
+        gain = dsp.from_db(self.settings["gain_db"] * rng.uniform(-1, 1))
+        size, new_size = dsp.fast_pair(len(audio.samples) + _PADDING, 2 ** (-semitones / 12))
+        tone = dsp.shelf(size, audio.rate_hz, corner_hz=corner_hz, gain_db=tone_db)
+        stretch = new_size / size
+        return np.fft.irfft(np.fft.rfft(audio.samples, size) * tone, new_size) * (gain * stretch), stretch
 
 
 def _triggers(audio: Audio, longest_s: float) -> np.ndarray:
