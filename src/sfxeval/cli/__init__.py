@@ -4,7 +4,14 @@ import sys
 
 import typer
 
+from sfxeval.cli.check import check
+from sfxeval.cli.clean import clean
 from sfxeval.cli.embed import embed
+from sfxeval.cli.init import init
+from sfxeval.cli.run import run
+from sfxeval.cli.score import score
+from sfxeval.cli.setup import setup
+from sfxeval.cli.tables import tables
 from sfxeval.cli.warp import warp
 from sfxeval.errors import InputError
 
@@ -14,13 +21,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(init)
+app.command()(setup)
+app.command()(check)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
+app.command()(tables)
+app.command()(clean)
+app.command()(score)
 app.command()(embed)
 app.command()(warp)
-
-
-@app.callback()
-def _options() -> None:
-    pass
 
 
 def main() -> None:

@@ -82,7 +82,7 @@ def _attributes(module: str, name: str, search: list[Path], python: Path | None)
     """A class's declarations with those that it inherits; None unless it derives from `Generator`."""
     if name == "Generator" and module in (PACKAGE, f"{PACKAGE}.contract"):
         return {key: getattr(Generator, key) for key in _DECLARED}
-    if (path := _source_file(module, search, python)) is None:
+    if (path := source_file(module, search, python)) is None:
         return None
     try:
         tree = ast.parse(path.read_bytes(), path)
@@ -134,7 +134,8 @@ def _literals(node: ast.ClassDef, path: Path) -> dict[str, Any]:
     return values
 
 
-def _source_file(module: str, search: list[Path], python: Path | None) -> Path | None:
+def source_file(module: str, search: list[Path], python: Path | None) -> Path | None:
+    """Where a module's source is, found without importing it or the packages above it."""
     top, *rest = module.split(".")
     if not all(part.isidentifier() for part in (top, *rest)):
         return None

@@ -34,12 +34,15 @@ def run_worker(
 
 
 def _environment(model: dict[str, Any]) -> dict[str, str]:
-    environment = os.environ | {"HF_HUB_OFFLINE": "1"}
-    if model["python"]:
+    environment = dict(os.environ)
+    if model["target"].startswith("sfxeval."):
+        environment["HF_HUB_OFFLINE"] = "1"
+    if model["python"]:  # it must never see our packages
         ours = site.getsitepackages()
         inherited = environment.get("PYTHONPATH", "").split(os.pathsep)
         environment["PYTHONPATH"] = os.pathsep.join(entry for entry in inherited if entry and entry not in ours)
-        environment["PYTHONNOUSERSITE"] = "1"
+        if WORKER.is_relative_to(site.getusersitepackages()):
+            environment["PYTHONNOUSERSITE"] = "1"
     return environment
 
 

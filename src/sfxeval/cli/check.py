@@ -1,0 +1,115 @@
+"""`sfxeval check`."""
+
+import shutil
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sfxeval.cli.run import StudyArgument
+from sfxeval.errors import InputError
+
+if TYPE_CHECKING:
+    from sfxeval.study.config import Study
+    from sfxeval.study.jobs import Plan
+    from sfxeval.study.models import Model
+
+CLIP_BYTES = 1e6  # 5 s of 44.1 kHz mono, and its embeddings
+
+
+def check(
+    study: StudyArgument,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="Also try each model in a short job on its partition.")
+    ] = False,
+    deadline: Annotated[float, typer.Option(min=1, help="Seconds to wait for those jobs, queueing included.")] = 900,
+) -> None:
+    """Find what would fail, before anything is queued, and estimate the work."""
+    from sfxeval.study.config import read_study
+    from sfxeval.study.problems import embedder_problems
+
+    config = read_study(study)
+    models, problems = _models(config)
+    problems += [*embedder_problems(config), *_check_plan(config), *_try(config, models, slurm, deadline)]
+    if problems := list(dict.fromkeys(problems)):
+        raise InputError("\n  ".join([f"{len(problems)} problem{'s' * (len(problems) > 1)} in {study}", *problems]))
+    print("No problem found.")
+
+
+def _models(study: "Study") -> tuple[dict[str, "Model"], list[str]]:
+    """The models whose files are all there, by their place in the config; and the problems of the others."""
+    from sfxeval.study.models import resolve
+    from sfxeval.study.plan import model_entries
+    from sfxeval.study.problems import model_problems
+
+    models, problems = {}, []
+    for track, name, config in model_entries(study):
+        try:
+            model = resolve(track, name, config, study.folder)
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        where = f"{track}.models.{name}"
+        if model and (found := list(model_problems(model))):
+            problems += [f"{where}: {problem}" for problem in found]
+        elif model:
+            models[where] = model
+    return models, problems
+
+
+def _check_plan(study: "Study") -> list[str]:
+    from sfxeval.study.plan import make_plan, needs_data
+
+    if needs_data(study):
+        return ["ESC-50 has not been downloaded; `sfxeval setup` does that"]
+    try:
+        plan = make_plan(study)
+    except InputError as error:
+        return [str(error)]
+    _print_work(plan)
+    needed = CLIP_BYTES * sum(job.clips for job in plan.pending())
+    free = shutil.disk_usage(next(folder for folder in (plan.root, *plan.root.parents) if folder.exists())).free
+    space = f"about {needed / 1e9:.1f} GB for generated audio, and {free / 1e9:.1f} GB are free at {plan.root}"
+    print(f"Disk: {space}. Fine-tunes come on top, and quotas are not seen.")
+    return [f"too little disk space: {space}"] if needed > free else []
+
+
+def _print_work(plan: "Plan") -> None:
+    from sfxeval.study.resources import request
+
+    pending = plan.pending()
+    on_gpu = [job for job in pending if job.gpu]
+    print(f"Jobs: {len(pending)} of {len(plan.jobs)} to run, {len(on_gpu)} of them on a GPU.")
+    tuning_h = sum(request(job, plan.cluster)["runtime"] for job in on_gpu if job.rule == "finetune") / 60
+    print(
+        f"GPU hours: about {sum(job.minutes for job in on_gpu) / 60:.1f} to generate, by the models' declared speeds."
+    )
+    for model in dict.fromkeys(job.model for job in on_gpu if job.minutes):
+        shards = [job for job in on_gpu if job.model == model and job.minutes]
+        print(f"  {model}: {sum(job.minutes for job in shards) / 60:.1f} in {len(shards)} shards")
+    if tuning_h:
+        print(f"  and up to {tuning_h:.1f} to fine-tune, by the time limits")
+    for job in pending:
+        if job.rule == "download":
+            print(f"A run fetches {job.name} unless it is cached. Licence: {job.arguments['source']['licence']}")
+
+
+def _try(study: "Study", models: dict[str, "Model"], slurm: bool, deadline_s: float) -> list[str]:
+    from sfxeval.stages.probe import try_here, try_on_slurm
+
+    results = {where: try_here(model) for where, model in models.items()}
+    problems = []
+    if slurm:
+        sound = {where: model for where, model in models.items() if "error" not in results[where]}
+        try:
+            tried = try_on_slurm(list(sound.values()), study.cluster.model_dump(), study.output, deadline_s=deadline_s)
+            results |= dict(zip(sound, tried, strict=True))
+        except InputError as error:
+            slurm, problems = False, [str(error)]
+    for where, result in results.items():
+        if "error" in result:
+            problems.append(f"{where}: {result['error']}")
+        elif slurm and models[where].declared.gpu and result["device"] != "cuda":
+            problems.append(f"{where}: its interpreter sees no GPU in a job on the GPU partition")
+        else:
+            print(f"{where}: starts {'on the cluster' if slurm else 'here'}, on {result['hardware']}")
+    return problems

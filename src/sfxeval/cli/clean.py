@@ -1,0 +1,41 @@
+"""`sfxeval clean`."""
+
+import shutil
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sfxeval.cli.tables import StudiesArgument
+
+
+def clean(
+    studies: StudiesArgument,
+    delete: Annotated[bool, typer.Option("--delete", help="Remove them. Without this they are only listed.")] = False,
+) -> None:
+    """List the results that no current setting uses. Name every study that writes to the same output folder."""
+    from sfxeval.stages.unused import unused
+    from sfxeval.study.config import read_study
+    from sfxeval.study.jobs import Plan
+    from sfxeval.study.plan import make_plan
+
+    plans = defaultdict(list)
+    for study in map(read_study, studies):
+        # The last run's results stay too: `sfxeval tables` reads them, even where the data has since been touched.
+        both = (make_plan(study), Plan.last_run(study.output, study.identity))
+        plans[study.output.resolve()] += [plan for plan in both if plan]
+    sizes = {path: _size(path) for same_folder in plans.values() for path in unused(same_folder)}
+    for path, size in sizes.items():
+        print(f"{size / 1e6:10.1f} MB  {path}")
+        if delete and path.is_dir():
+            # Out of the way first, so that a kill cannot leave part of a finished result under its name.
+            shutil.rmtree(path.rename(path.with_name(f".deleted-{path.name}")))
+        elif delete:
+            path.unlink()
+    advice = "removed" if delete else "unused" + "; --delete removes them" * bool(sizes)
+    print(f"{len(sizes)} results, {sum(sizes.values()) / 1e6:.1f} MB, {advice}")
+
+
+def _size(path: Path) -> int:
+    return sum(file.lstat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))

@@ -1,0 +1,35 @@
+"""`sfxeval run`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sfxeval.cli.home import HOME
+
+StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY.yaml", help="The study's config.", show_default=False)]
+
+
+def run(context: typer.Context, study: StudyArgument) -> None:
+    """Run a study. Further options and targets go to Snakemake, such as -n or --profile slurm."""
+    from sfxeval.study.config import read_study
+
+    folder = read_study(study).folder
+    given = [
+        part for word in context.args for part in (word.split("=", 1) if word.startswith("--profile=") else [word])
+    ]
+    for index, word in enumerate(given[:-1]):
+        if word == "--profile":  # the one here, else the one beside the study, else ours
+            homes = (Path.cwd(), folder, HOME / "profiles")
+            found = (home / given[index + 1] for home in homes if (home / given[index + 1]).is_dir())
+            given[index + 1] = str(next(found, given[index + 1]))
+    options = {word.partition("=")[0] for word in given}
+    ours = ["--quiet", "host", *([] if options & {"-n", "--dry-run", "--dryrun"} else ["reason"])]
+    if not options & {"--profile", "--executor", "-e"} and not any(word.startswith(("-j", "--jobs")) for word in given):
+        ours += ["--cores=all"]
+    ours += ["--scheduler=greedy", "--rerun-incomplete", f"--snakefile={HOME / 'Snakefile'}", f"--directory={folder}"]
+    # Snakemake takes this process's place, so that Ctrl-C reaches it and it can cancel its jobs.
+    command = [sys.executable, "-P", "-m", "snakemake", *ours, *given]
+    os.execve(sys.executable, command, os.environ | {"SFXEVAL_STUDY": str(study.absolute())})

@@ -1,0 +1,69 @@
+"""`sfxeval score`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def score(
+    references: Annotated[Path, typer.Argument(help="A folder of real sounds. Subfolders are classes.")],
+    variants: Annotated[Path, typer.Argument(help="Files named <reference>_seed<N>, or a folder for each reference.")],
+    out: Annotated[Path, typer.Option(help="Where to write the tables and the report.", show_default=False)],
+    embedder: Annotated[
+        str, typer.Option(help="For alignment and diversity. `texture` needs no weights.")
+    ] = "imagebind",
+    fad_embedder: Annotated[str, typer.Option(help="For FAD and KAD. `texture` needs no weights.")] = "vggish",
+    weights: Annotated[Path | None, typer.Option(help="The embedder's weights, in place of a download.")] = None,
+    fad_weights: Annotated[Path | None, typer.Option(help="The FAD embedder's weights.")] = None,
+    crop: Annotated[
+        float | None, typer.Option(help="Score the first so many seconds, padded. The paper's is 4.")
+    ] = None,
+    count: Annotated[
+        int | None, typer.Option("--variants", help="Expect seeds 0 to N - 1. By default the files' numbers decide.")
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Processes at a time. By default, one a core.")] = None,
+) -> None:
+    """Score a folder of variants against a folder of references, with no config."""
+    from sfxeval.stages.launch import run_here
+    from sfxeval.study.config import make_study
+    from sfxeval.study.plan import make_plan
+    from sfxeval.study.problems import refuse_if_doomed
+    from sfxeval.study.variation_config import CONTROLS
+
+    name = variants.resolve().name
+    variation: dict[str, Any] = {
+        "dataset": {"kind": "folder", "path": str(references), "test_share": 1},
+        "models": {f"{name} (model)" if name.lower() in CONTROLS else name: {"kind": "folder", "path": str(variants)}},
+        "embedder": {"kind": embedder, "weights": weights and str(weights)},
+        "fad_embedder": {"kind": fad_embedder, "weights": fad_weights and str(fad_weights)},
+        "crop_s": crop,
+    } | ({} if count is None else {"variants": count})
+    study = make_study({"output": str(out), "variation": variation}, Path.cwd())
+    plan = make_plan(study, numbers=_numbers(references, variants) if count is None else None)
+    refuse_if_doomed(study, plan)
+    run_here(plan, jobs=jobs)
+
+
+def _numbers(references: Path, variants: Path) -> list[int] | None:
+    """The variants that each reference should have: the whole run of numbers found, unless they are scattered seeds."""
+    from sfxeval.datasets import folder
+    from sfxeval.datasets.variants import match_variants
+    from sfxeval.errors import InputError
+    from sfxeval.study.variation_config import MAX_VARIANTS
+
+    listing = folder.list_clips(references, labels=None, seed=0, test_share=1, validation_share=0)
+    found = match_variants(variants, listing.clips)[0]
+    numbers = sorted({number for files in found.values() for number in files})
+    if not numbers:
+        return None
+    most = max(map(len, found.values()))
+    if most > MAX_VARIANTS:
+        raise InputError(f"a reference has {most:,} variants in {variants}; the limit is {MAX_VARIANTS:,}")
+    if len(numbers) > 2 * most and len(numbers) > 20:
+        raise InputError(
+            f"the references' variants in {variants} have different seed numbers, so it is unclear which are missing; "
+            "number each reference's variants from _seed0"
+        )
+    run = range(numbers[0], numbers[-1] + 1)
+    return list(run) if len(run) <= 2 * len(numbers) else numbers

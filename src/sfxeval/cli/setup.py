@@ -1,0 +1,70 @@
+"""`sfxeval setup`."""
+
+import shutil
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sfxeval.cli.home import HOME
+from sfxeval.cli.run import StudyArgument
+from sfxeval.errors import InputError
+
+if TYPE_CHECKING:
+    from sfxeval.downloads import Download
+
+
+def setup(study: StudyArgument) -> None:
+    """Download data and weights, and create the models' environments. Run it where there is a network."""
+    from sfxeval.embedders import catalog
+    from sfxeval.study.config import read_study
+    from sfxeval.study.models import resolve
+    from sfxeval.study.plan import embedders, fetch_data, model_entries
+    from sfxeval.study.problems import downloads
+
+    config = read_study(study)
+    models = [model for entry in model_entries(config) if (model := resolve(*entry, config.folder))]
+    wanted = [catalog.entry(embedder.kind).download for embedder in embedders(config) if not embedder.weights]
+    wanted += [download for model in models for download in downloads(model)]
+    steps: list[Callable[[], None]] = [partial(fetch_data, config)]
+    steps += [partial(_fetch, download) for download in dict.fromkeys(wanted) if download]
+    environments = {model.config.python: model.declared.environment for model in models}
+    steps += [partial(_create, python, name) for python, name in environments.items() if python and name]
+
+    problems = []
+    for step in steps:  # one that fails does not keep the user waiting for the others
+        try:
+            step()
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n  ".join(["the set-up is not complete; the rest is done and kept", *problems]))
+    print(f"Set up. Next: sfxeval check {study}")
+
+
+def _fetch(download: "Download") -> None:
+    print(f"{download.file or download.repo} (licence: {download.licence})", flush=True)
+    print(f"  {download.fetch()}")
+
+
+def _create(python: Path, name: str) -> None:
+    """Create the conda environment whose interpreter the study names, from envs/<name>.yaml."""
+    prefix = python.parents[1]
+    unfinished = prefix.with_name(f"{prefix.name}.unfinished")
+    if python.exists() and not unfinished.exists():
+        return
+    if python.parent.name != "bin" or (prefix.exists() and not unfinished.exists()):
+        raise InputError(f"cannot create an environment for {python}; name <a new folder>/bin/python")
+    tool = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if tool is None:
+        raise InputError(f"creating {prefix} needs micromamba, mamba or conda on PATH")
+    shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted try of ours left
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    unfinished.touch()
+    recipe = prefix.with_name(f"{prefix.name}.yaml")  # a copy, since conda writes beside the file
+    shutil.copyfile(HOME / "envs" / f"{name}.yaml", recipe)
+    print(f"Creating {prefix}", flush=True)
+    if subprocess.run([tool, "env", "create", "--yes", "--prefix", str(prefix), "--file", str(recipe)]).returncode:
+        raise InputError(f"{Path(tool).name} could not create {prefix} from {recipe}; its output is above")
+    unfinished.unlink()

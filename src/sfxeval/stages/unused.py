@@ -1,0 +1,30 @@
+"""Finds the results that no current setting uses."""
+
+from pathlib import Path
+
+from sfxeval.files import read_record
+from sfxeval.study.jobs import RULES, Plan, slug
+
+
+def unused(plans: list[Plan]) -> list[Path]:
+    """Job outputs with their logs, generated audio and fine-tunes, in the one output folder of these plans."""
+    root = plans[0].root
+    jobs = [job for plan in plans for job in plan.jobs.values()]
+    used = {root / job.path for job in jobs}
+    busy = set()  # where an unfinished job keeps its work is known only once it runs, so its whole kind stays
+    for job in jobs:
+        if job.rule in ("finetune", "generate"):
+            if not (root / job.path).exists():
+                top = "audio" if job.rule == "generate" else "finetunes"
+                busy.add(root / top / slug(job.arguments["identity"]["kind"].rpartition(":")[2]))
+            else:
+                record = read_record(root / job.path)
+                used.add(root / (record["folder"] if job.rule == "finetune" else record["generator"]["store"]))
+
+    digest = "[0-9a-f]" * 16
+    found = [path for rule in RULES.values() for path in (root / rule.folder).rglob(f"*-{digest}{rule.suffix}")]
+    stores = [path for top in ("audio", "finetunes") for path in root.glob(f"{top}/*/{digest}")]
+    found += [path for path in stores if path.parent not in busy]
+    digests = {job.digest for job in jobs}
+    logs = [path for path in (root / "logs").rglob(f"*-{digest}.*") if path.stem[-16:] not in digests]
+    return sorted(path for path in found + logs if path not in used)

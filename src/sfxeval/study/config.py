@@ -1,0 +1,111 @@
+"""A study: one YAML file, read and checked."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field, PrivateAttr, ValidationError, model_validator
+
+from sfxeval.errors import InputError
+from sfxeval.files import digest
+from sfxeval.study.sections import Cluster, Section, StudyPath
+from sfxeval.study.variation_config import Variation
+
+
+class Study(Section):
+    """What to fine-tune, generate and score."""
+
+    output: StudyPath = Path("results")
+    """Where everything is written."""
+    seed: int = 0
+    """Every split, draw and sample follows from it."""
+    variation: Variation | None = None
+    """The variation track."""
+    cluster: Cluster = Field(default_factory=Cluster)
+    """Partitions, account, GPU, memory and time."""
+
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _typed: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start, and where a user's own classes are looked for."""
+        return self._folder
+
+    @property
+    def typed(self) -> dict[str, Any]:
+        """The config as it was typed, less the keys that change no result."""
+        return {key: value for key, value in self._typed.items() if key not in ("cluster", "output")}
+
+    @property
+    def identity(self) -> str:
+        """The same for the same config, wherever its folder has been moved."""
+        return digest(self.typed)
+
+    @model_validator(mode="after")
+    def _has_a_track(self) -> "Study":
+        if self.variation is None:
+            raise ValueError("a study needs a `variation:` or a `physics:` section")
+        return self
+
+
+def read_study(path: Path, overrides: dict[str, Any] | None = None) -> Study:
+    """Read one study file. `overrides` replace top-level keys."""
+    try:
+        with path.open("rb") as stream:
+            typed = yaml.load(stream, _Loader) or {}
+    except OSError as error:
+        raise InputError(f"cannot read the study {path}: {error.strerror}; `sfxeval init` writes one") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(typed, dict):
+        raise InputError(f"{path} must hold keys such as `variation:`, not a {type(typed).__name__}")
+    try:
+        return make_study(typed | (overrides or {}), path.absolute().parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def make_study(typed: dict[str, Any], folder: Path) -> Study:
+    try:
+        study = Study.model_validate(typed, context={"folder": folder})
+    except ValidationError as error:
+        raise InputError(explain(error)) from error
+    study._folder, study._typed = folder, typed
+    return study
+
+
+def explain(error: ValidationError) -> str:
+    """One line for each key that is wrong."""
+    lines: dict[str, str] = {}
+    for problem in error.errors():
+        # A union's errors end in the name of each member that was tried; the first speaks for all.
+        keys = [str(key) for key in problem["loc"] if not _is_type_name(str(key))]
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "missing":
+            message = "this key is needed"
+        elif problem["type"] != "value_error":
+            message = f"{message[0].lower()}{message[1:]}; found {problem['input']!r:.80}"
+        lines.setdefault(".".join(keys), f"{'.'.join(keys)}: {message}" if keys else message)
+    return "\n  ".join(lines.values())
+
+
+def _is_type_name(key: str) -> bool:
+    return key.endswith("]") or key.startswith("constrained-") or key in ("bool", "int", "float", "str")
+
+
+class _Loader(yaml.SafeLoader):
+    """Keys and dates stay text (a model may be called `no`), and a repeated key is an error, not a dropped model."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != "tag:yaml.org,2002:merge":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f'"{key.value}" is given twice', problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)

@@ -1,0 +1,147 @@
+"""A model's entry in the study, checked against what its generator declares."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from sfxeval.errors import InputError, suggest
+from sfxeval.files import stamp
+from sfxeval.generators.declaration import Declaration, read_declaration
+from sfxeval.study.sections import ModelConfig
+
+
+@dataclass(frozen=True)
+class Model:
+    """A generator with every setting filled in."""
+
+    name: str
+    config: ModelConfig
+    declared: Declaration
+    search: list[Path]  # where its code is looked for first
+    model_settings: dict[str, Any]  # without the files
+    sampler_settings: dict[str, Any]
+    finetune_settings: dict[str, Any] | None  # None for the base model
+    files: dict[str, Any]  # setting -> a Path, the fields of a Download, or None
+
+    @property
+    def kind(self) -> str:
+        """A short name for folders."""
+        return self.config.kind.rpartition(":")[2]
+
+    @property
+    def gpu(self) -> bool:
+        return self.declared.gpu or self.config.cluster.gres is not None
+
+    @property
+    def launch(self) -> dict[str, Any]:
+        """What `stages.workers` needs to start it. None of this is digested, so moving a checkout costs nothing."""
+        return {
+            "target": self.declared.target,
+            "python": self.config.python,
+            "repo": self.config.repo,
+            "search": self.search,
+            "files": self.files,
+            "gpu": self.gpu,
+        }
+
+    @property
+    def stamps(self) -> dict[str, Any]:
+        """Changes when one of its files may have. The job then looks at the content."""
+        return {name: stamp(origin) if isinstance(origin, Path) else origin for name, origin in self.files.items()}
+
+    def identity(self, settings: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+        """What, beside its files, makes it this model in a stage that has these further settings and defaults."""
+        settings, defaults = self.model_settings | settings, self.declared.model_settings | defaults
+        if ":" not in self.config.kind:  # without the defaults, a release that adds a setting regenerates nothing
+            settings = {key: value for key, value in settings.items() if value != _like(defaults[key], defaults[key])}
+        revisions = [self.declared.revision, self.config.revision]
+        return {"kind": self.config.kind, "revisions": revisions, "settings": settings}
+
+
+def resolve(track: str, name: str, config: ModelConfig, folder: Path) -> Model | None:
+    """The model behind an entry of a track, or None for a `folder`."""
+    try:
+        if config.kind == "folder":
+            return _check_folder(config)
+        return _resolve(name, config, folder)
+    except InputError as error:
+        raise InputError(f"{track}.models.{name}: {error}") from error
+
+
+def _check_folder(config: ModelConfig) -> None:
+    valid = ("kind", "path", "tasks", "shards")
+    if unknown := sorted(config.model_fields_set - set(valid)):
+        raise InputError(f'a folder model has no key "{unknown[0]}"; {suggest(unknown[0], valid)}')
+    if config.path is None:
+        raise InputError("a folder model needs `path:`")
+    if not config.path.is_dir():
+        raise InputError(f"{config.path} is not a folder")
+
+
+def _resolve(name: str, config: ModelConfig, folder: Path) -> Model:
+    search = [config.repo] if config.repo else []
+    if ":" in config.kind:
+        search.append(folder)
+    declared = read_declaration(config.kind, search=search, python=config.python)
+    if config.path:
+        raise InputError("`path:` is only for kind: folder")
+    if declared.checkout and config.repo is None:
+        raise InputError(f"{config.kind} needs `repo:`, the folder of its upstream checkout")
+
+    given = config.model_extra or {}
+    if misplaced := [key for key in given if key in declared.finetune_settings.keys() - declared.sampler_settings]:
+        raise InputError(f'"{misplaced[0]}" belongs under `finetune:`')
+    settings = _filled(
+        declared.model_settings | declared.sampler_settings, given, declared, also=ModelConfig.model_fields
+    )
+    files = {
+        key: folder / Path(str(settings[key])).expanduser() if settings[key] else download
+        for key, download in declared.files.items()
+    }
+
+    finetune = None
+    if "finetune" in declared.capabilities and config.finetune is not False:
+        finetune = _filled(
+            declared.finetune_settings, config.finetune if isinstance(config.finetune, dict) else {}, declared
+        )
+    elif config.finetune not in (None, False):
+        raise InputError(f"{config.kind} cannot be fine-tuned")
+    return Model(
+        name,
+        config,
+        declared,
+        search,
+        {key: settings[key] for key in declared.model_settings if key not in files},
+        {key: settings[key] for key in declared.sampler_settings},
+        finetune,
+        files,
+    )
+
+
+def _filled(
+    defaults: dict[str, Any], given: dict[str, Any], declared: Declaration, *, also: Any = ()
+) -> dict[str, Any]:
+    if unknown := [key for key in given if key not in defaults]:
+        raise InputError(f'unknown key "{unknown[0]}"; {suggest(unknown[0], [*defaults, *also])}')
+    settings = {}
+    for key, default in defaults.items():
+        try:
+            settings[key] = value = _like(default, given.get(key, default))
+        except ValidationError as error:
+            raise InputError(f"{key}: {error.errors()[0]['msg'].lower()}; found {given[key]!r}") from error
+        if key in declared.choices and value not in declared.choices[key]:
+            raise InputError(f'{key}: unknown value "{value}"; {suggest(str(value), map(str, declared.choices[key]))}')
+        if key in declared.limits and value is not None:
+            low, high = declared.limits[key]
+            if not isinstance(value, int | float) or not low <= value <= high:
+                raise InputError(f"{key}: must be a number from {low:g} to {high:g}; found {value!r}")
+    return settings
+
+
+def _like(default: Any, value: Any) -> Any:
+    """`value` as the type of `default`. YAML reads `1e-4` as text, and `2` where `2.0` is meant."""
+    if default is None:
+        return value
+    return TypeAdapter(list if isinstance(default, tuple) else type(default)).validate_python(value)

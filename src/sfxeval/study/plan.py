@@ -1,0 +1,44 @@
+"""From a study to its jobs."""
+
+import sys
+
+from sfxeval import __version__
+from sfxeval.datasets import esc
+from sfxeval.study.config import Study
+from sfxeval.study.jobs import SUMMARY_TEXT, Plan
+from sfxeval.study.sections import EmbedderConfig, ModelConfig
+from sfxeval.study.variation_plan import plan_variation
+
+
+def make_plan(study: Study, *, numbers: list[int] | None = None) -> Plan:
+    """Every job of the study. Lists folders and looks at dates, but opens no sound file and imports no model."""
+    plan = Plan(study.output, study.identity, study.cluster.model_dump())
+    scores = plan_variation(plan, study, numbers=numbers)
+    names = ["summary", "comparisons", *(["variation_clips"] if study.variation else [])]
+    outputs = [SUMMARY_TEXT, *(f"tables/{name}.parquet" for name in names)]
+    plan.add("tables", ["tables"], {"scores": scores, "config": study.typed}, watch=__version__, fixed_outputs=outputs)
+    return plan
+
+
+def model_entries(study: Study) -> list[tuple[str, str, ModelConfig]]:
+    """The track, name and config of every model."""
+    tracks = {"variation": study.variation}
+    return [(track, *model) for track, config in tracks.items() if config for model in config.models.items()]
+
+
+def embedders(study: Study) -> list[EmbedderConfig]:
+    """Every embedder that the study uses, once."""
+    used = [study.variation.embedder, study.variation.fad_embedder] if study.variation else []
+    return list(dict.fromkeys(used))
+
+
+def needs_data(study: Study) -> bool:
+    dataset = study.variation.dataset if study.variation else None
+    return dataset is not None and dataset.kind == "esc" and not dataset.path and not esc.downloaded_path().exists()
+
+
+def fetch_data(study: Study) -> None:
+    """Data comes before planning, which needs its listing."""
+    if needs_data(study):
+        print(f"Downloading ESC-50 (licence: CC BY-NC) to {esc.downloaded_path()}", file=sys.stderr)
+        esc.download()

@@ -1,0 +1,58 @@
+"""The summary that is printed at the end of a run."""
+
+import io
+from collections import defaultdict
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sfxeval.tables.metrics import METRICS
+from sfxeval.tables.rows import Row
+from sfxeval.tables.schemas import ALL
+
+LEGEND = "± is half the 95% interval. ~ marks a number that is not significantly better than chance."
+
+
+def render(summary: list[Row], notes: list[str], warnings: list[str], paths: list[Path]) -> str:
+    console = Console(file=io.StringIO(), width=200, record=True)
+    tasks = defaultdict(list)
+    for row in summary:
+        if row["group"] == ALL and METRICS[row["metric"]].headline:
+            tasks[row["track"], row["task"]].append(row)
+    for (track, task), rows in tasks.items():
+        embedders = " and ".join(dict.fromkeys(row["embedder"] for row in rows if row.get("embedder")))
+        console.print(Text(f"\n{track}, {task}" + (f" (embedded with {embedders})" if embedders else "")))
+        console.print(_table(rows))
+    lines = [line.rstrip() for line in console.export_text().splitlines()]
+    remarks = [*(f"note: {note}" for note in notes), *(f"warning: {warning}" for warning in warnings)]
+    return "\n".join([*lines, "", LEGEND, *remarks, "", *map(str, paths), ""])
+
+
+def _table(rows: list[Row]) -> Table:
+    metrics = list(dict.fromkeys(row["metric"] for row in rows))
+    entrants: dict[tuple[str, str, str | None], dict[str, Row]] = defaultdict(dict)
+    for row in sorted(rows, key=lambda row: row["role"] == "control"):
+        entrants[row["role"], row["model"], row.get("condition")][row["metric"]] = row
+    arrows = {"higher": " ↑", "lower": " ↓"}
+    headings = [metric + arrows.get(str(METRICS[metric].better), "") for metric in metrics]
+    table = Table("", *headings, "n", "missing", box=box.HORIZONTALS, pad_edge=False, show_edge=False)
+    previous = "model"
+    for (role, model, condition), found in entrants.items():
+        if role != previous:
+            table.add_section()
+        previous, first = role, next(iter(found.values()))
+        cells = [_cell(found.get(metric)) for metric in metrics]
+        name = model if condition is None else f"{model}, {condition}"
+        table.add_row(Text(name), *cells, str(first["n"]), str(first["n_missing"]))
+    return table
+
+
+def _cell(row: Row | None) -> str:
+    if row is None or row["value"] is None:
+        return "-"
+    digits = 3 if abs(row["value"]) < 10 else 1
+    spread = "" if row["ci_high"] is None else f" ±{(row['ci_high'] - row['ci_low']) / 2:.{digits}f}"
+    return f"{row['value']:.{digits}f}{spread}{' ~' if row.get('at_chance') else ''}"

@@ -1,0 +1,21 @@
+# A study that runs as shipped: offline, on a CPU. Every key is listed in docs/config.md.
+output: results  # relative paths start at this file's folder
+seed: 0
+
+variation:
+  dataset: {kind: synthetic}  # or {kind: esc, path: data/ESC-50}, or {kind: folder, path: my-sound-bank}
+  variants: 10
+  # `texture` needs no weights. Without these two lines you get the paper's scorers, imagebind and vggish.
+  embedder: texture
+  fad_embedder: texture
+  models:
+    jitter: {kind: jitter}      # random pitch, gain, filter and timing, as in a game engine
+    granular: {kind: granular}  # grains of the class's training clips, under the reference's envelope
+    # theirs: {kind: folder, path: outputs/theirs}  # made elsewhere, named <reference>_seed<N>.wav
+    # mine: {kind: "my_module:MyGenerator"}         # see docs/own-model.md
+
+cluster:  # used with --profile slurm
+  cpu_partition: cpu
+  gpu_partition: gpu
+  gres: gpu:a100:1
+  # account: my-lab
