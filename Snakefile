@@ -13,6 +13,7 @@ rule all:
 include: "rules/data.smk"
 include: "rules/generate.smk"
 include: "rules/score.smk"
+include: "rules/physics.smk"
 include: "rules/tables.smk"
 
 

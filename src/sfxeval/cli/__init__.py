@@ -8,6 +8,7 @@ from sfxeval.cli.check import check
 from sfxeval.cli.clean import clean
 from sfxeval.cli.embed import embed
 from sfxeval.cli.init import init
+from sfxeval.cli.physics import physics
 from sfxeval.cli.run import run
 from sfxeval.cli.score import score
 from sfxeval.cli.setup import setup
@@ -28,6 +29,7 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 app.command()(tables)
 app.command()(clean)
 app.command()(score)
+app.command()(physics)
 app.command()(embed)
 app.command()(warp)
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -33,16 +33,27 @@ _PROBLEMS_SHOWN = 10
 
 
 @dataclass(frozen=True)
+class Recording:
+    """A side's true sound, unwarped and so with times of its own. The official files have no such key."""
+
+    audio: str  # from the folder of the videos
+    duration_s: float
+    hit_times_s: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Side:
     """One video of a case."""
 
     video: str  # as the metadata spells it
     caption: str
+    recorded: Recording | None = None
+    source_clip: str | None = None  # the footage that it was made from, in the paper format
 
     @property
     def stem(self) -> str:
         """What its generated files are named after."""
-        return PurePosixPath(self.video.replace("\\", "/")).stem
+        return stem(self.video)
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,11 @@ class Case:
     def is_pair(self) -> bool:
         return len(self.sides) == 2
 
+    def as_recorded(self, side: int) -> "Case":
+        """With the times of one side's true sound."""
+        own = self.sides[side].recorded or self
+        return replace(self, duration_s=own.duration_s, hit_times_s=own.hit_times_s)
+
 
 @dataclass(frozen=True)
 class Metadata:
@@ -69,12 +85,47 @@ class Metadata:
     md5: str
     cases: list[Case]  # in the file's order
 
+    def plain(self) -> dict[str, Any]:
+        """For JSON. Tests become pairs, since their order must survive the sorting of keys."""
+        return vars(self) | {"cases": [asdict(case) | {"tests": list(case.tests.items())} for case in self.cases]}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Metadata":
+        def timed(item: dict[str, Any]) -> dict[str, Any]:
+            return item | {"hit_times_s": tuple(item["hit_times_s"])}
+
+        def side(item: dict[str, Any]) -> Side:
+            return Side(**item | {"recorded": item["recorded"] and Recording(**timed(item["recorded"]))})
+
+        cases = [
+            Case(**timed(case) | {"sides": tuple(map(side, case["sides"])), "tests": dict(case["tests"])})
+            for case in plain["cases"]
+        ]
+        return cls(**plain | {"cases": cases})
+
+    def uses(self) -> dict[str, list[tuple[Case, int]]]:
+        """Each video's stem, with the cases that use it and its side in them."""
+        found: dict[str, list[tuple[Case, int]]] = {}
+        for case in self.cases:
+            for number, side in enumerate(case.sides):
+                found.setdefault(side.stem, []).append((case, number))
+        return found
+
+
+def stem(video: str) -> str:
+    """A file's name without folder or suffix, on any system."""
+    return PurePosixPath(video.replace("\\", "/")).stem
+
 
 def read(path: Path) -> Metadata:
     """Read and validate a metadata file. The error lists the cases that are wrong, by name."""
     if not path.is_file():
         raise InputError(f"the metadata file {path} is missing")
-    content = path.read_bytes()
+    return parse(path.read_bytes(), path)
+
+
+def parse(content: bytes, path: Path) -> Metadata:
+    """The same for the bytes of a file that need not exist yet."""
     try:
         entries = json.loads(content, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
@@ -105,7 +156,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _single_clip(name: str, entry: Any) -> Case:
-    return Case(name, (_side(entry, "the entry"),), *_times(entry), tests={})
+    return _with_like_recordings(Case(name, (_side(entry, "the entry"),), *_times(entry), tests={}))
 
 
 def _physics_case(name: str, entry: Any) -> Case:
@@ -127,7 +178,14 @@ def _physics_case(name: str, entry: Any) -> Case:
     if f0 != "pitch" and str(f0).strip().lower() == "pitch":
         raise InputError(f'"f0" is {_shown(f0)}, which would measure a resonance; write "pitch"')
     tests = _tests(entry.get("expected_metrics"), is_pair=is_pair)
-    return Case(name, tuple(sides), duration_s, hit_times_s, tests, category, note_pitch=f0 == "pitch")
+    return _with_like_recordings(Case(name, tuple(sides), duration_s, hit_times_s, tests, category, f0 == "pitch"))
+
+
+def _with_like_recordings(case: Case) -> Case:
+    for side in case.sides:
+        if side.recorded and (n_hits := len(side.recorded.hit_times_s)) != len(case.hit_times_s):
+            raise InputError(f'"recorded" of {side.video} has {n_hits} hits, and the case {len(case.hit_times_s)}')
+    return case
 
 
 def _side(entry: Any, where: str) -> Side:
@@ -136,7 +194,15 @@ def _side(entry: Any, where: str) -> Side:
     for key in ("video", "caption"):
         if not isinstance(entry.get(key), str):
             raise InputError(f'{where} needs "{key}" as text, not {_shown(entry.get(key))}')
-    side = Side(entry["video"], entry["caption"])
+    recorded, source = entry.get("recorded"), entry.get("source_clip")
+    if recorded is not None:
+        if not isinstance(recorded, dict) or not isinstance(recorded.get("audio"), str):
+            raise InputError(f'"recorded" needs "audio", "duration" and "hit_times", not {_shown(recorded)}')
+        try:
+            recorded = Recording(recorded["audio"], *_times(recorded))
+        except InputError as error:
+            raise InputError(f'in "recorded" of {where}: {error}') from error
+    side = Side(entry["video"], entry["caption"], recorded, source if isinstance(source, str) else None)
     if not side.stem.strip(".") or "\0" in side.video:
         raise InputError(f'{where} needs a file name as "video", not {_shown(side.video)}')
     return side

@@ -69,9 +69,12 @@ def mean(values: Iterable[float]) -> float:
     return math.fsum(kept) / len(kept) if kept else math.nan
 
 
-def score_case(case: Case, analyses: CaseAnalyses, rules: Rules) -> CaseScore:
-    """A failed seed has no vote, and stays in the denominator."""
-    sides = [Gates(*np.array([_gates(case, analysis) for analysis in side]).T) for side in analyses]
+def score_case(case: Case, analyses: CaseAnalyses, rules: Rules, *, recorded: bool = False) -> CaseScore:
+    """A failed seed has no vote, and stays in the denominator. `recorded` sounds are judged at their own times."""
+    timed = [case.as_recorded(side) if recorded else case for side in range(len(analyses))]
+    sides = [
+        Gates(*np.array([_gates(own, one) for one in seeds]).T) for own, seeds in zip(timed, analyses, strict=True)
+    ]
     timing = [side.hit_coverage_above_chance if rules.official else side.hit_coverage for side in sides]
     weights = TIMING_WEIGHT * np.min(timing, axis=0) + CLAP_WEIGHT * np.min([side.clap for side in sides], axis=0)
     shares = weights / (len(weights) if rules.divisor == "seeds" else weights.sum() or 1)

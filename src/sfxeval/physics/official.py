@@ -1,14 +1,11 @@
 """The official result files, `physics_results.json` and `single_results.json`: always by the official rules."""
 
-import json
 import math
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from sfxeval import __version__
 from sfxeval.datasets.flatsounds import METRICS, SIDES, Metadata
-from sfxeval.files import atomic
 from sfxeval.metrics.physics.signals import RATE_HZ
 from sfxeval.physics import single
 from sfxeval.physics.confidence import CaseScore, Verdict, mean, score_case
@@ -47,33 +44,23 @@ SINGLE_DEFINITIONS = {
 }
 
 
-def write_results(folder: Path, metadata: Metadata, analyses: list[CaseAnalyses], *, clap: str) -> Path:
-    """Write the file that suits the metadata, and return its path.
+def results(metadata: Metadata, analyses: list[CaseAnalyses], *, stand_in: str | None = None) -> dict[str, Any]:
+    """The content of the result file, from one entry of `analyses` for each case.
 
-    `clap` names the semantic gate where it is not the official one, so that such a file cannot pass for an entry.
+    `stand_in` names the semantic gate where it is not the official one, so that such a file cannot pass for an entry.
     """
-    content = results(metadata, analyses)
-    if clap and metadata.benchmark == "physics":
-        content["meta"]["code_version"] += f", with {clap} in place of the official CLAP model"
-    path = folder / f"{metadata.benchmark}_results.json"
-    with atomic(path) as partial:
-        partial.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-    return path
-
-
-def results(metadata: Metadata, analyses: list[CaseAnalyses]) -> dict[str, Any]:
-    """The content of the result file, from one entry of `analyses` for each case."""
+    gate = f", with {stand_in} in place of the official CLAP model" if stand_in else ""
     content = (_physics if metadata.benchmark == "physics" else _single)(metadata, analyses)
     files = [analysis for case in analyses for side in case for analysis in side]
     content["meta"] |= {
         "metadata_md5": metadata.md5,
-        "code_version": f"sfxeval {__version__}",
+        "code_version": f"sfxeval {__version__}{gate}",
         "num_runs": len(analyses[0][0]),
         "sample_rate": RATE_HZ,
         "n_records": len(content["results"]),
         "n_unreadable_files": sum(analysis.file is not None and not analysis.ok for analysis in files),
     }
-    return _without_nan(content)
+    return without_nan(content)
 
 
 def _physics(metadata: Metadata, analyses: list[CaseAnalyses]) -> dict[str, Any]:
@@ -169,9 +156,10 @@ def _single(metadata: Metadata, analyses: list[CaseAnalyses]) -> dict[str, Any]:
     }
 
 
-def _without_nan(value: Any) -> Any:
+def without_nan(value: Any) -> Any:
+    """Plain data with None in place of every NaN."""
     if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
+        return {key: without_nan(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_nan(item) for item in value]
+        return [without_nan(item) for item in value]
     return None if isinstance(value, float) and math.isnan(value) else value

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-REVISION = 1  # raise it when the same file gives another analysis
-
 
 @dataclass
 class Hit:

@@ -13,6 +13,7 @@ from sfxeval.physics.votes import Rules
 
 WINDOW_S = 0.1
 MAX_OFFSET_MS = 250
+MEANS = ("hit_f1", "hit_precision", "hit_coverage", "timing_error_ms")  # the statistics that are means over files
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def bootstrap(cases: list[Case], timings: list[list[Timing]]) -> dict[str, np.nd
     groups = caption_groups(cases)
     counts = draw_counts(groups.max() + 1)
     statistics = {}
-    for name in ("hit_f1", "hit_precision", "hit_coverage", "timing_error_ms"):
+    for name in MEANS:
         values = np.array([[getattr(timing, name) for timing in seeds] for seeds in timings])
         totals, sizes = (np.bincount(groups, part.sum(axis=1)) for part in (np.nan_to_num(values), ~np.isnan(values)))
         with np.errstate(invalid="ignore"):  # a draw may hold no value

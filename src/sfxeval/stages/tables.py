@@ -56,11 +56,16 @@ def write_tables(root: Path, scores: list[Scores], *, config: dict[str, Any], la
     # The tables have fixed names, so a record says which plan they belong to. It goes first, and comes back last.
     for stale in (root / RULES["tables"].folder).glob("*.json"):
         stale.unlink()
-    for stale in (root / "tables").glob("*_clips.parquet"):
+    tracks_own = ("tables/variation_*.parquet", "tables/physics_*.parquet", "official/**/*_results.json")
+    for stale in [path for pattern in tracks_own for path in root.glob(pattern)]:
         stale.unlink()
     paths = [root / "tables" / f"{name}.parquet" for name in tables]
     for path, table in zip(paths, tables.values(), strict=True):
         write_table(path, table, provenance)
+    for name, content in [file for track in tracks for file in track.files.items()]:
+        paths.append(root / name)
+        with atomic(root / name) as partial:
+            partial.write_text(content, encoding="utf-8")
     with atomic(root / SUMMARY_TEXT) as partial:
         partial.write_text(text.render(summary, notes, warnings, paths), encoding="utf-8")
 

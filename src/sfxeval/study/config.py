@@ -8,6 +8,7 @@ from pydantic import Field, PrivateAttr, ValidationError, model_validator
 
 from sfxeval.errors import InputError
 from sfxeval.files import digest
+from sfxeval.study.physics_config import Physics
 from sfxeval.study.sections import Cluster, Section, StudyPath
 from sfxeval.study.variation_config import Variation
 
@@ -21,6 +22,8 @@ class Study(Section):
     """Every split, draw and sample follows from it."""
     variation: Variation | None = None
     """The variation track."""
+    physics: Physics | None = None
+    """The physics track."""
     cluster: Cluster = Field(default_factory=Cluster)
     """Partitions, account, GPU, memory and time."""
 
@@ -44,7 +47,7 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _has_a_track(self) -> "Study":
-        if self.variation is None:
+        if self.variation is None and self.physics is None:
             raise ValueError("a study needs a `variation:` or a `physics:` section")
         return self
 

@@ -34,6 +34,15 @@ RULES = {
     "embed": Rule("embeddings", ".npz", 1),
     "measure": Rule("measures", ".json", 1),
     "score": Rule("scores", ".parquet", 1),
+    "physics_render": Rule("data/strikes", ".json", 1),
+    "physics_cues": Rule("cues", ".json", 1),
+    "physics_videos": Rule("videos/requests", ".json", 1),
+    "physics_recordings": Rule("videos/recordings", ".json", 1),
+    "physics_training": Rule("videos/training", ".json", 1),
+    "physics_analyse": Rule("analyses", ".json", 1),
+    "physics_gate": Rule("gates", ".json", 1),
+    "physics_embed": Rule("physics-embeddings", ".npz", 1),
+    "physics_score": Rule("physics-scores", ".parquet", 1),
     "tables": Rule("tables/.current", ".json", 1),
 }
 

@@ -65,6 +65,8 @@ def resolve(track: str, name: str, config: ModelConfig, folder: Path) -> Model |
     try:
         if config.kind == "folder":
             return _check_folder(config)
+        if track == "physics" and config.finetune is None:  # an audit is of the published model, unless told otherwise
+            config = config.model_copy(update={"finetune": False})
         return _resolve(name, config, folder)
     except InputError as error:
         raise InputError(f"{track}.models.{name}: {error}") from error

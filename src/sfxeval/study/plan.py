@@ -6,30 +6,32 @@ from sfxeval import __version__
 from sfxeval.datasets import esc
 from sfxeval.study.config import Study
 from sfxeval.study.jobs import SUMMARY_TEXT, Plan
+from sfxeval.study.physics_plan import physics_outputs, plan_physics
 from sfxeval.study.sections import EmbedderConfig, ModelConfig
 from sfxeval.study.variation_plan import plan_variation
 
 
-def make_plan(study: Study, *, numbers: list[int] | None = None) -> Plan:
+def make_plan(study: Study, *, numbers: list[int] | None = None, alone: bool = False) -> Plan:
     """Every job of the study. Lists folders and looks at dates, but opens no sound file and imports no model."""
     plan = Plan(study.output, study.identity, study.cluster.model_dump())
-    scores = plan_variation(plan, study, numbers=numbers)
+    physics = plan_physics(plan, study, alone=alone)
+    scores = plan_variation(plan, study, numbers=numbers) + physics
     names = ["summary", "comparisons", *(["variation_clips"] if study.variation else [])]
-    outputs = [SUMMARY_TEXT, *(f"tables/{name}.parquet" for name in names)]
+    outputs = [SUMMARY_TEXT, *(f"tables/{name}.parquet" for name in names), *physics_outputs(physics)]
     plan.add("tables", ["tables"], {"scores": scores, "config": study.typed}, watch=__version__, fixed_outputs=outputs)
     return plan
 
 
 def model_entries(study: Study) -> list[tuple[str, str, ModelConfig]]:
     """The track, name and config of every model."""
-    tracks = {"variation": study.variation}
+    tracks = {"variation": study.variation, "physics": study.physics}
     return [(track, *model) for track, config in tracks.items() if config for model in config.models.items()]
 
 
 def embedders(study: Study) -> list[EmbedderConfig]:
     """Every embedder that the study uses, once."""
     used = [study.variation.embedder, study.variation.fad_embedder] if study.variation else []
-    return list(dict.fromkeys(used))
+    return list(dict.fromkeys(used + (study.physics.embedders if study.physics else [])))
 
 
 def needs_data(study: Study) -> bool:

@@ -18,7 +18,7 @@ def refuse_if_doomed(study: Study, plan: Plan) -> None:
     """Only what still has to run is looked at: a finished model's environment may be gone."""
     pending = plan.pending()
     busy = {job.model for job in pending if job.rule in ("finetune", "generate")}
-    found = list(embedder_problems(study)) if any(job.rule == "embed" for job in pending) else []
+    found = list(embedder_problems(study)) if any("embedder" in job.arguments for job in pending) else []
     for track, name, config in model_entries(study):
         if name in busy and (model := resolve(track, name, config, study.folder)):
             found += [f"{track}.models.{name}: {problem}" for problem in model_problems(model)]

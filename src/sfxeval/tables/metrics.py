@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from sfxeval.datasets import flatsounds
+
 BOTH = ("other-class", "noise")
 NOISE = ("noise",)  # pooled over classes, `other-class` is simply real audio
 
@@ -64,8 +66,29 @@ PER_SET = {
     "inception_score": Metric("Inception score", "higher", "", ("R1",), NOISE, "fad_embedder"),
 }
 
+# The physics track's own. A net confidence is at chance unless it is above 0.
+PHYSICS = {
+    "confidence": Metric("Confidence", "higher", "", (), NOISE, "clap", headline=True),
+    "net_confidence": Metric("Net confidence", "higher", "", (), (), "clap", headline=True),
+    "hit_f1": Metric("Hit F1", "higher", "", (), NOISE, headline=True),
+    "hit_precision": Metric("Hit precision", "higher", "share", (), NOISE),
+    "hit_coverage": Metric("Hit coverage", "higher", "share", (), NOISE),
+    "hit_coverage_above_chance": Metric("Hit coverage above chance", "higher", "share", (), NOISE, headline=True),
+    "perfect_alignment": Metric("Every hit found", "higher", "share", (), NOISE),
+    "timing_error_ms": Metric("Timing error", "lower", "ms", (), NOISE, headline=True),
+    "timing_offset_ms": Metric("Timing offset", 0.0, "ms"),
+    "timing_drift_ms_per_s": Metric("Timing drift", 0.0, "ms/s"),
+    "clap": Metric("CLAP score", "higher", "", (), NOISE, "clap"),
+    **{
+        f"{name}_{tested}": Metric(f"{title} in {tested.replace('_', ' ')}", "higher", "", (), chance, "clap")
+        for name, title, chance in (("confidence", "Confidence", NOISE), ("net_confidence", "Net confidence", ()))
+        for tested in flatsounds.METRICS
+    },
+}
+
 METRICS = {
     **PER_CLIP,
+    **PHYSICS,
     **PER_SET,
     "strength_alignment_rho": Metric("Alignment against strength", "lower", "", ("R6",), (), "embedder"),
     "strength_diversity_rho": Metric("Diversity against strength", "higher", "", ("R6",), (), "embedder"),

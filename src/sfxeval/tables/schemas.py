@@ -1,7 +1,7 @@
 """The columns of each table, and Parquet files that carry a format version and their provenance."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -94,3 +94,4 @@ class TrackTables:
     comparisons: list[dict[str, Any]]
     tables: dict[str, pa.Table]  # its own, by file stem
     warnings: list[str]
+    files: dict[str, str] = field(default_factory=dict)  # further text files, by their path in the output folder

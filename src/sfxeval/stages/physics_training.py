@@ -1,0 +1,53 @@
+"""Write the manifest that video models are fine-tuned on, unless a clip of it is also in the audit."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import av
+
+from sfxeval import video
+from sfxeval.datasets.common import count, some
+from sfxeval.errors import InputError
+from sfxeval.files import write_record
+from sfxeval.stages.workers import content_hash
+
+
+def run(
+    root: Path,
+    target: Path,
+    *,
+    clips: list[dict[str, Any]],
+    audit: list[str],
+    notices: list[str],
+    after: list[str | None],
+) -> None:
+    audited = {}
+    for path in audit:
+        with suppress(InputError):  # its preparation reports it
+            audited[_picture_hash(root / path)] = Path(path).name
+    twins = [f"{clip['id']} is {twin}" for clip in clips if (twin := audited.get(_picture_hash(Path(clip["path"]))))]
+    if twins:
+        raise InputError(
+            f"{count(twins, 'training clip')} with the picture of a video of the audit: {some(twins)}. "
+            "A model is not tested on what it learnt; take them out of the list of captions"
+        )
+    if mute := [clip["id"] for clip in clips if not video.has_sound(Path(clip["path"]))]:
+        raise InputError(f"{count(mute, 'training clip')} without a sound track to learn from: {some(mute)}")
+    clips = [clip | {"label": None, "sha256": content_hash(root, Path(clip["path"]))} for clip in clips]
+    write_record(target, {"clips": clips, "notices": notices})
+
+
+def _picture_hash(path: Path) -> str:
+    """Of the compressed picture alone: the same under another name, container or soundtrack, but not re-encoded."""
+    hasher = hashlib.sha256()
+    try:
+        with path.open("rb") as file, av.open(file, mode="r", metadata_errors="ignore") as container:
+            if not container.streams.video:
+                raise InputError(f"{path} has no picture")
+            for packet in container.demux(video=0):
+                hasher.update(bytes(packet))
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    return hasher.hexdigest()

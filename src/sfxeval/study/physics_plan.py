@@ -1,0 +1,297 @@
+"""The jobs of the physics track, from the config and the metadata. Opens no video and no sound file."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sfxeval.datasets import captioned, flatsounds
+from sfxeval.datasets.common import caseless, count, some
+from sfxeval.embedders.catalog import entry
+from sfxeval.errors import InputError, suggest
+from sfxeval.files import digest, seed_from, stamp
+from sfxeval.physics.loading import find_files
+from sfxeval.study.config import Study
+from sfxeval.study.jobs import RULES, Job, Plan, slug
+from sfxeval.study.models import Model, resolve
+from sfxeval.study.physics_config import CAPTION_MODES, TIMED, FlatSounds, Physics, Strikes, Training
+from sfxeval.study.sections import EmbedderConfig, ModelConfig
+from sfxeval.study.shared_jobs import add_finetune, add_generate, embedder_arguments, shard
+
+VIDEOS_PER_JOB = 25
+VIDEO_REVISION = 1  # raise it with `video.REVISION`, which planning does not import
+
+
+@dataclass(frozen=True)
+class _Shard:
+    record: Job
+    mode: str | None = None  # of a `folder` model's audio; a generated clip names its own
+
+
+def plan_physics(plan: Plan, study: Study, *, alone: bool = False) -> list[Job]:
+    """Add the track's jobs, and return those that the tables read.
+
+    With `alone`, there is one model and one data set, and the official result file goes to the top of the output.
+    """
+    config = study.physics
+    if config is None:
+        return []
+    models = {name: resolve("physics", name, model, study.folder) for name, model in sorted(config.models.items())}
+    entrants = _entrants(config, models)
+    datasets = [_Dataset(plan, study, config, name) for name in sorted(config.datasets)]
+    training = config.training and _add_training(plan, config.training, datasets, study.seed)
+
+    scores = []
+    for dataset in datasets:
+        for name in entrants[dataset.name]:
+            if model := models[name]:
+                finetune = add_finetune(plan, model, training, seed=study.seed) if training else None
+                shards = dataset.add_generation(model, finetune)
+            else:
+                shards = dataset.add_collection(name, config.models[name])
+            tuned_on = training if model and model.finetune_settings is not None else None
+            scores.append(dataset.add_score(name, {name: shards}, training=tuned_on, alone=alone))
+        if config.controls:
+            scores.append(dataset.add_score(None, dataset.add_controls()))
+    return scores
+
+
+def official_path(task: str, model: str, mode: str | None, benchmark: str, *, alone: bool) -> str:
+    """Where a model's official result file goes. A name that is no safe part of a path gets a digest beside it."""
+    names = [name if slug(name) == name else f"{slug(name)}-{digest(name)[:6]}" for name in (task, model)]
+    return "/".join(filter(None, [*([] if alone else ["official", *names]), mode, f"{benchmark}_results.json"]))
+
+
+def physics_outputs(scores: list[Job]) -> list[str]:
+    """What the tables write for these scores, beside the tables that both tracks share."""
+    tables = [f"tables/physics_{name}.parquet" for name in ("clips", "tests", "hits") if scores]
+    return tables + [
+        official_path(given["task"], given["model"], mode, given["benchmark"], alone=given["alone"])
+        for given in (job.arguments for job in scores if job.model)
+        for mode in given["entrants"][given["model"]]["modes"]
+    ]
+
+
+def _entrants(config: Physics, models: dict[str, Model | None]) -> dict[str, list[str]]:
+    """Data set -> the models that enter it."""
+    entrants: dict[str, list[str]] = {name: [] for name in config.datasets}
+    for name, model in models.items():
+        if model and "video" not in model.declared.capabilities:
+            can = ", ".join(model.declared.capabilities)
+            raise InputError(f"physics.models.{name}: {model.kind} cannot sound a video; it can only {can}")
+        for task in dict.fromkeys(config.models[name].tasks or config.datasets):
+            if task not in entrants:
+                raise InputError(f'physics.models.{name}.tasks: unknown data set "{task}"; {suggest(task, entrants)}')
+            entrants[task].append(name)
+    if empty := [name for name, entered in entrants.items() if not entered]:
+        raise InputError(f"physics.datasets.{empty[0]}: no model enters it")
+    return entrants
+
+
+def _add_training(plan: Plan, config: Training, datasets: list["_Dataset"], seed: int) -> Job:
+    videos, notices = captioned.list_videos(config.captions, config.videos)
+    sides = [side for dataset in datasets for case in dataset.metadata.cases for side in case.sides]
+    audited = {caseless(flatsounds.stem(name)) for side in sides for name in (side.video, side.source_clip) if name}
+    if both := [video.id for video in videos if caseless(video.path.stem) in audited]:
+        raise InputError(
+            f"physics.training: {count(both, 'training clip')} with the name of a video of the audit: {some(both)}. "
+            f"A model is not tested on what it learnt; take them out of {config.captions}, or rename other footage"
+        )
+    drawn = sorted(videos, key=lambda video: seed_from(seed, video.id))
+    held_out = set(drawn[: int(config.validation_share * len(videos))])
+    clips = [
+        {
+            "id": video.id,
+            "path": video.path,
+            "text": video.caption,
+            "split": "validation" if video in held_out else "train",
+        }
+        for video in videos
+    ]
+    audit = [path for dataset in datasets for path in dataset.videos.values()]
+    return plan.add(
+        "physics_training",
+        ["training"],
+        {"clips": clips, "audit": audit, "notices": notices, "after": [dataset.render for dataset in datasets]},
+        watch=[
+            [stamp(video.path) for video in videos],
+            [dataset.stamps(dataset.videos.values()) for dataset in datasets],
+        ],
+    )
+
+
+class _Dataset:
+    """Adds the jobs of one data set. Those that several models need are added once, when the first asks."""
+
+    def __init__(self, plan: Plan, study: Study, config: Physics, name: str) -> None:
+        self.plan, self.study, self.config, self.name = plan, study, config, name
+        self.render: Job | None = None
+        source = config.datasets[name]
+        self.metadata, self.folder = self._synthetic(source) if source.kind == "synthetic" else self._real(source)
+        self.sides = {stem: case.sides[side] for stem, ((case, side), *_) in self.metadata.uses().items()}
+        self.stems = list(self.sides)
+        self.videos = {stem: self._file(side.video) for stem, side in self.sides.items() if self.folder}
+        self._require(list(self.videos.values()), "video")
+        self.cues = plan.add("physics_cues", [name], {"metadata": self.metadata.plain(), "seeds": config.seeds})
+
+    def _synthetic(self, source: Strikes) -> tuple[flatsounds.Metadata, Path]:
+        from sfxeval.datasets import strikes
+
+        options: dict[str, Any] = {"seed": self.study.seed, "benchmark": source.benchmark, "size": source.size}
+        text = json.dumps(strikes.metadata(**options), indent=2)
+        folder = Path(RULES["physics_render"].folder, digest(options, strikes.REVISION))
+        path = folder / f"synthetic_{source.benchmark}.json"
+        self.render = self.plan.add("physics_render", [source.benchmark], {"metadata": path, "text": text, **options})
+        return flatsounds.parse(text.encode(), path), folder
+
+    def _real(self, source: FlatSounds) -> tuple[flatsounds.Metadata, Path | None]:
+        return flatsounds.read(source.metadata), source.videos
+
+    def _file(self, name: str) -> Path:
+        assert self.folder
+        return self.folder / name.replace("\\", "/")
+
+    def _require(self, paths: list[Path], noun: str) -> None:
+        if not self.render and (lacking := [path.name for path in paths if not path.is_file()]):
+            raise InputError(
+                f"physics.datasets.{self.name}: {self.folder} lacks {count(lacking, noun)}: {some(lacking)}"
+            )
+
+    def stamps(self, paths: Any) -> list[str]:
+        return [] if self.render else [stamp(path) for path in paths]
+
+    @cached_property
+    def prepared(self) -> dict[str, Job]:
+        """Each video's stem, with the job that prepares it and writes what models are asked."""
+        if not self.folder:
+            raise InputError(f"physics.datasets.{self.name}: needs `videos:`, for the models that are run on them")
+        jobs = {}
+        for start in range(0, len(self.stems), VIDEOS_PER_JOB):
+            stems = self.stems[start : start + VIDEOS_PER_JOB]
+            arguments = {
+                "videos": [[stem, self.videos[stem], self.sides[stem].caption] for stem in stems],
+                "captions": sorted(set(self.config.captions)),
+                "seeds": self.config.seeds,
+                "after": self.render,
+            }
+            watch = [VIDEO_REVISION, self.stamps(self.videos[stem] for stem in stems)]
+            job = self.plan.add("physics_videos", [self.name, f"{start // VIDEOS_PER_JOB:03d}"], arguments, watch=watch)
+            jobs |= dict.fromkeys(stems, job)
+        return jobs
+
+    @cached_property
+    def recordings(self) -> _Shard:
+        """A pair's soundtracks may be warped, so they count only where the metadata names their original."""
+        sounds = [
+            {"id": side.stem, "case": case.name, "side": number, "in_video": not side.recorded}
+            | {"path": self._file(side.recorded.audio if side.recorded else side.video)}
+            for case in self.metadata.cases
+            if self.folder and (not case.is_pair or all(side.recorded for side in case.sides))
+            for number, side in enumerate(case.sides)
+        ]
+        paths: list[Any] = [sound["path"] for sound in sounds]
+        self._require(paths, "recorded sound")
+        arguments = {"sounds": sounds, "after": self.render}
+        return _Shard(self.plan.add("physics_recordings", [self.name], arguments, watch=self.stamps(paths)))
+
+    def add_generation(self, model: Model, finetune: Job | None) -> list[_Shard]:
+        """A shard holds every caption mode and seed of its videos, so that each is encoded once."""
+        return self._generate(model, self.prepared, len(set(self.config.captions)) * self.config.seeds, finetune)
+
+    def _generate(self, model: Model, requests: dict[str, Job], clips_each: int, finetune: Job | None) -> list[_Shard]:
+        wanted, cost_s = model.config.shards or self.config.shards, model.declared.seconds_per_clip
+        jobs = [
+            add_generate(
+                self.plan,
+                model,
+                task=self.name,
+                index=index,
+                requests=list({requests[id_].path: requests[id_] for id_ in ids}.values()),
+                sources=ids,
+                finetune=finetune,
+                clips=len(ids) * clips_each,
+            )
+            for index, ids in enumerate(shard(list(requests), wanted, clips_each=clips_each, seconds_per_clip=cost_s))
+        ]
+        return [_Shard(job) for job in jobs]
+
+    def add_collection(self, name: str, config: ModelConfig) -> list[_Shard]:
+        """The audio lies flat in the model's folder, or below it in folders for each data set, then caption mode."""
+        assert config.path
+        top = config.path / self.name if (config.path / self.name).is_dir() else config.path
+        folders: dict[str | None, Path] = {mode: top / mode for mode in CAPTION_MODES.values() if (top / mode).is_dir()}
+        seeds, shards = self.config.seeds, []
+        for mode, folder in (folders or {None: top}).items():
+            found, notices = find_files(folder, self.stems, seeds)
+            for index, stems in enumerate(shard(self.stems, config.shards or self.config.shards, clips_each=seeds)):
+                files = [[found.get((stem, seed)) for seed in range(seeds)] for stem in stems]
+                record = self.plan.add(
+                    "collect",
+                    [name, "-".join(filter(None, [self.name, mode, f"{index:03d}"]))],
+                    {"requests": [self.cues], "sources": stems, "files": files, "folder": folder, "notices": notices},
+                    watch=[stamp(file) for paths in files for file in paths if file],
+                    model=name,
+                )
+                shards.append(_Shard(record, mode))
+        return shards
+
+    def add_controls(self) -> dict[str, list[_Shard]]:
+        """The fixed sample, like a recording, is the same for every seed, and so is made and heard once."""
+        shards = {"recorded": [self.recordings]}
+        for name, prefix, clips_each in (("fixed-sample", TIMED, 1), ("noise", "", self.config.seeds)):
+            config = ModelConfig(kind=name.replace("-", "_"), shards=1 if prefix else None)
+            model = resolve("physics", name, config, self.study.folder)
+            assert model
+            shards[name] = self._generate(model, {prefix + stem: self.cues for stem in self.stems}, clips_each, None)
+        return shards
+
+    def add_score(
+        self, model: str | None, entrants: dict[str, list[_Shard]], *, training: Job | None = None, alone: bool = False
+    ) -> Job:
+        """Analyse and embed each shard, then score one model, or the controls together."""
+        config, gated = self.config, self.metadata.benchmark == "physics"
+        clap = config.clap if gated and config.clap.constant is None else None
+        generated = model is not None and config.models[model].kind != "folder"
+        modes = [CAPTION_MODES[mode] for mode in sorted(set(config.captions))]
+        heard = {
+            name: {
+                "modes": modes if generated else list(dict.fromkeys(one.mode for one in shards)),
+                "analyses": self._each("physics_analyse", name, shards),
+                "gates": self._each("physics_gate", name, shards, clap) if clap else [],
+                "embeddings": self._each("physics_embed", name, shards, fad) if (fad := config.fad_embedder) else [],
+            }
+            for name, shards in entrants.items()
+        }
+        arguments = {
+            "cues": self.cues,
+            "task": self.name,
+            "benchmark": self.metadata.benchmark,
+            "model": model,
+            "entrants": heard,
+            "videos": list({job.path: job for job in self.prepared.values()}.values()) if generated else [],
+            "training": training,
+            "references": self._each("physics_embed", "recorded", [self.recordings], config.fad_embedder)
+            if config.fad_embedder
+            else [],
+            "constant": config.clap.constant if gated else None,
+            "rules": config.rules.model_dump(),
+            "alone": alone,
+        }
+        return self.plan.add("physics_score", [model or "controls", self.name], arguments, model=model)
+
+    def _each(
+        self, rule: str, name: str, shards: Sequence[_Shard], embedder: EmbedderConfig | None = None
+    ) -> list[Job]:
+        network = {"embedder": embedder_arguments(self.plan, embedder, self.study.folder)} if embedder else {}
+        return [
+            self.plan.add(
+                rule,
+                [name, f"{self.name}-{index:03d}"],
+                {"cues": self.cues, "record": one.record, "mode": one.mode, **network},
+                model=name,
+                gpu=embedder is not None and entry(embedder.kind).gpu,
+            )
+            for index, one in enumerate(shards)
+        ]
