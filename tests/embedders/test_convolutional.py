@@ -74,6 +74,15 @@ def test_cnn14_in_stretches_beside_a_short_clip_equals_the_whole_clip_alone(cnn1
     assert error(stretched.logits, whole.logits) < 1e-5
 
 
+@pytest.mark.parametrize("name", ["vggish", "cnn14"])
+def test_bfloat16_stays_near_float32(name, request, sound, monkeypatch):
+    embedder = request.getfixturevalue(name)
+    piece = [embedder.split(sound(2))[0][:15_600]]  # a short one, since bfloat16 may be emulated
+    exact = embedder.forward(piece)[0]
+    monkeypatch.setattr(embedder, "precision", "fast")
+    assert 1e-4 < error(embedder.forward(piece)[0], exact) < 0.05
+
+
 def test_the_longest_clip_is_cut_into_short_pieces(vggish, cnn14):
     clip = Audio(np.zeros(900 * 16_000, np.float32), 16_000)
     for embedder in (vggish, cnn14):

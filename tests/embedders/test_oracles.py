@@ -20,7 +20,7 @@ def oracle(request, shared, tmp_path_factory):
     weights = tmp_path_factory.mktemp("weights") / f"{name}.pth"
     write_checkpoint = runpy.run_path(str(folder / "seeded_weights.py"))["write_checkpoint"]
     write_checkpoint(json.loads((folder / f"{name}.json").read_text()), weights)
-    expected = {key: rows for key, rows in np.load(folder / f"{name}.npz").items()}
+    expected = dict(np.load(folder / f"{name}.npz"))
     yield request.param, weights, audio.sound_files(folder / "audio"), expected
     weights.unlink()
 

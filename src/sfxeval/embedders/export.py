@@ -1,5 +1,6 @@
 """Embedding whole files into one .npz archive, in memory that does not grow with their number."""
 
+import gc
 import json
 import sys
 import zipfile
@@ -38,7 +39,7 @@ def export(paths: Sequence[Path], *, kind: str, out: Path, weights: Path | None,
     with atomic(out) as partial, zipfile.ZipFile(partial, "w") as archive:
         if entry.download and weights is None:
             entry.download.fetch()
-        embedder = catalog.load(kind, weights=weights, precision=precision)
+        embedder = _load(kind, weights, precision)
         archive.comment = _provenance(kind, weights, embedder).encode()
         with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:
             for file, result in progress.track(_embed(files, embedder), total=len(files), description="Embedding"):
@@ -55,6 +56,16 @@ def export(paths: Sequence[Path], *, kind: str, out: Path, weights: Path | None,
         summary = f"{len(failures)} of {len(files)} files cannot be embedded; {out} holds the other {done}"
         raise InputError("\n  ".join([summary, *failures]))
     print(f"Wrote {out}: {done} of {len(files)} files")
+
+
+def _load(kind: str, weights: Path | None, precision: str) -> Embedder:
+    """With the garbage collector kept off the objects that importing torch makes, which last as long as the command."""
+    gc.disable()
+    try:
+        return catalog.load(kind, weights=weights, precision=precision)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _list_files(paths: Sequence[Path]) -> list[Path]:
