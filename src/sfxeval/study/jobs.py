@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from sfxeval.files import digest, read_record, write_record
 
 SUMMARY_TEXT = "tables/summary.txt"
+REPORT_PAGE = "report/index.html"
 
 
 class Rule(NamedTuple):
@@ -44,6 +45,7 @@ RULES = {
     "physics_embed": Rule("physics-embeddings", ".npz", 1),
     "physics_score": Rule("physics-scores", ".parquet", 1),
     "tables": Rule("tables/.current", ".json", 1),
+    "report": Rule("report/.current", ".json", 1),
 }
 
 
