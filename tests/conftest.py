@@ -7,6 +7,8 @@ from hypothesis import settings
 pytest_plugins = ["browser"]
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests themselves run in parallel
+# Snakemake asks SLURM for its settings when it starts. Where only the client is installed, let that fail at once.
+os.environ.setdefault("SLURM_CONF", os.devnull)
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -1,6 +1,7 @@
 """Small studies for the tests, and ways to run them as users do."""
 
 import copy
+import importlib
 import os
 import re
 import subprocess
@@ -79,16 +80,14 @@ def job_counts(output):
     return {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE) if rule != "all"}
 
 
-def run_in_process(study_path):
+def run_in_process(study_path, *, report=False):
     """Run a study's jobs in this process, which saves starting one for each. Returns the jobs that ran."""
-    import importlib
-
     from sfxeval.study.config import read_study
     from sfxeval.study.plan import make_plan
 
     plan = make_plan(read_study(study_path))
     plan.save()
-    jobs = plan.pending()
+    jobs = [job for job in plan.pending() if report or job.rule != "report"]
     for job in jobs:
         arguments = copy.deepcopy(job.arguments)  # a stage may change what it is given
         importlib.import_module(f"sfxeval.stages.{job.rule}").run(plan.root, plan.root / job.path, **arguments)

@@ -155,7 +155,7 @@ def main(job_path: Path) -> None:
     action = {"check": check, "finetune": finetune, "generate": generate}[job["action"]]
     try:
         action(build(job), job)
-    except InputError as error:
+    except (InputError, OSError) as error:
         write_record(Path(job["result"]), {"error": str(error)})
         sys.exit(1)
 

@@ -1,5 +1,6 @@
 """Finds the results that no current setting uses."""
 
+import time
 from pathlib import Path
 
 from sfxeval.files import read_record
@@ -27,4 +28,8 @@ def unused(plans: list[Plan]) -> list[Path]:
     found += [path for path in stores if path.parent not in busy]
     digests = {job.digest for job in jobs}
     logs = [path for path in (root / "logs").rglob(f"*-{digest}.*") if path.stem[-16:] not in digests]
-    return sorted(path for path in found + logs if path not in used)
+    # What killed jobs left half written; after a day, no running job can still be at it.
+    found += [path for path in root.rglob(".partial-*") if path.stat().st_mtime < time.time() - 86_400]
+    found += root.glob("*/*/.deleted-*")
+    doomed = set(found + logs) - used
+    return sorted(path for path in doomed if doomed.isdisjoint(path.parents))

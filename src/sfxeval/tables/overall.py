@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from sfxeval.tables.entrants import Entrant
 from sfxeval.tables.rows import Row, number, summary_row
@@ -78,6 +77,5 @@ def across_conditions(entrants: list[Entrant]) -> Iterator[Row]:
 
 def rank_correlations(levels: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Spearman's correlation of each row with the levels: 0 for a row that does not respond, NaN for one with a gap."""
-    x = rankdata(levels) - (len(levels) + 1) / 2
-    y = rankdata(values, axis=1) - (len(levels) + 1) / 2
+    x, y = (np.sign(one[..., :, None] - one[..., None, :]).sum(axis=-1) for one in (levels, values))  # centred ranks
     return y @ x / np.maximum(np.linalg.norm(y, axis=1) * np.linalg.norm(x), np.finfo(float).tiny)

@@ -1,0 +1,96 @@
+"""Tables from made-up scores, whose answers can be worked out by hand."""
+
+import pyarrow as pa
+import pytest
+
+from sfxeval.errors import InputError
+from sfxeval.tables.join import join
+from sfxeval.tables.schemas import CLIPS, Scores
+from sfxeval.tables.variation import aggregate
+
+
+def scores(values, *, metric="alignment", embedder="texture", label="dog"):
+    """`values`: model -> for each reference, its variants' values. None is a missing clip."""
+    controls = "noise" in values
+    rows = [
+        {
+            "task": "ata",
+            "model": model,
+            "role": "control" if controls else "model",
+            "reference": f"r{reference}",
+            "source": f"s{reference}",
+            "label": label,
+            "variant": variant,
+            "status": "missing" if value is None else "ok",
+            "detail": f"r{reference}_seed{variant} is missing",
+            metric: value,
+        }
+        for model, references in values.items()
+        for reference, variants in enumerate(references)
+        for variant, value in enumerate(variants)
+    ]
+    about = {"track": "variation", "task": "ata", "model": None if controls else next(iter(values)), "generator": None}
+    about |= {
+        "protocol": {"embedder": {"name": embedder}, "seen_classes": []},
+        "estimates": [],
+        "timed": [],
+        "notices": [],
+    }
+    return Scores(pa.Table.from_pylist(rows, CLIPS), about)
+
+
+def find(rows, **where):
+    (row,) = (row for row in rows if all(row[key] == value for key, value in where.items()))
+    return row
+
+
+def test_variants_are_averaged_first_and_failures_counted():
+    tables = aggregate([scores({"a": [[1, 1, 1], [0, None, None], [None] * 3]})])
+    row = find(tables.summary, metric="alignment", group="all")
+    assert (row["value"], row["n"], row["n_missing"], row["n_sources"], row["embedder"]) == (0.5, 4, 5, 2, "texture")
+    assert (row["ci_low"], row["at_chance"], row["note"]) == (None, None, "no interval below 5 sources")
+    assert find(tables.summary, metric="failure_rate", group="all")["value"] == pytest.approx(5 / 9)
+    assert "5 of 9 clips cannot be scored (5 missing)\n  r1_seed1 is missing" in tables.warnings[0]
+
+
+def test_dropping_the_hard_references_wins_no_comparison():
+    easy = [[0.9], [0.8], [0.85], [0.95], [0.9], [0.7]]
+    tables = aggregate([scores({"a": [*easy, [None], [None]]}), scores({"b": [*easy, [0.1], [0.1]]})])
+    row = find(tables.comparisons, metric="alignment")
+    assert (row["difference"], row["n"], row["p_adjusted"], row.get("better")) == (0, 6, 1, None)
+
+
+def test_closeness_to_a_target_is_judged_clip_by_clip():
+    wild = [[0.2 + index / 100, 1.8] for index in range(6)]  # whose mean is all but the target of 1
+    steady = [[1.1, 1.1 + index / 100] for index in range(6)]
+    chance = {"other-class": [[0.5, 1.5]] * 6, "noise": [[2.0, 2.0]] * 6}
+    tables = aggregate([scores(one, metric="fwhm_ratio") for one in ({"steady": steady}, {"wild": wild}, chance)])
+    assert find(tables.summary, model="wild", metric="fwhm_ratio", group="all")["at_chance"] is True
+    assert find(tables.summary, model="steady", metric="fwhm_ratio", group="all")["at_chance"] is False
+    row = find(tables.comparisons, metric="fwhm_ratio", model_a="steady", model_b="wild")
+    assert (row["basis"], row["better"]) == ("distance_to_target", "a")
+    assert row["difference"] == pytest.approx(0.1125 - 0.7875)
+
+
+def test_holm_counts_the_pairs_of_models():
+    base = [0.1, 0.5, 0.2, 0.4, 0.3, 0.6]
+    models = [scores({name: [[value * gain] for value in base]}) for name, gain in zip("abc", (1, 2, 3), strict=True)]
+    rows = [row for row in aggregate(models).comparisons if row["metric"] == "alignment"]
+    assert [row["p_adjusted"] for row in rows] == pytest.approx([3 * rows[0]["p_value"]] * 3)
+
+
+def test_a_class_called_all_is_a_group_of_its_own():
+    groups = {row["group"] for row in aggregate([scores({"a": [[1]]}, label="all")]).summary}
+    assert groups == {"all", "all (class)"}
+
+
+def test_joining_keeps_shared_scores_once_and_tells_namesakes_apart():
+    shared, controls = scores({"a": [[1]]}), scores({"noise": [[0]]})
+    joined = join({"x": [controls, shared, scores({"b": [[2]]})], "y": [controls, shared, scores({"b": [[3]]})]})
+    values = {row["model"]: row["value"] for row in aggregate(joined).summary if row["metric"] == "alignment"}
+    assert values == {"a": 1, "b (x)": 2, "b (y)": 3, "noise": 0}
+
+
+def test_joining_refuses_other_embedders():
+    with pytest.raises(InputError, match=r"x and y cannot be joined.*\n  embedder: .*texture.* against .*whisper"):
+        join({"x": [scores({"a": [[1]]})], "y": [scores({"b": [[1]]}, embedder="whisper")]})

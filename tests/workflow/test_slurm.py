@@ -1,0 +1,120 @@
+"""The workflow on a real one-node SLURM with pretend GPUs."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from studies import REPO, command, results, run_in_process, sfxeval, write_study
+
+from sfxeval.study.config import read_study
+from sfxeval.study.plan import make_plan
+from sfxeval.study.resources import request
+
+QUICK = ("--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1")
+
+
+@pytest.fixture(scope="module")
+def cluster(shared):
+    """The environment in which SLURM's commands reach the cluster."""
+    if os.geteuid():
+        pytest.skip("starting SLURM needs root")
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # its sockets need a short path
+        tool = ["bash", shared / "tools/local-slurm"]
+        started = subprocess.run([*tool, "up", folder], capture_output=True, text=True)
+        if started.returncode:
+            pytest.skip(f"SLURM cannot be started here: {started.stderr.strip()}")
+        try:
+            exports = (word.split("=", 1) for word in shlex.split(started.stdout) if word != "export")
+            yield {name: os.path.expandvars(value) for name, value in exports}
+        finally:
+            subprocess.run([*tool, "down", folder], check=True)
+
+
+def slurm(cluster, *words):
+    return subprocess.run(words, env=os.environ | cluster, capture_output=True, text=True, check=True).stdout
+
+
+def submitted(cluster, name):
+    """What `scontrol` shows of each job whose description matches."""
+    lines = slurm(cluster, "scontrol", "--oneliner", "show", "job").splitlines()
+    return [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines if re.search(name, line)]
+
+
+def test_a_run_on_slurm_survives_a_cancelled_shard_and_equals_a_local_one(cluster, home, bank, calls, tmp_path):
+    models = {"hiss": "own_models:GpuHiss"}
+    run_in_process(write_study(home / "s.yaml", models, dataset=bank, top={"output": "local"}))
+    local_calls = calls()
+    clone = tmp_path / "clone"
+    wanted = ("Snakefile", "rules", "workflow", "profiles", "slurm")
+    shutil.copytree(
+        REPO, clone, symlinks=True, ignore=lambda at, names: set(names) - set(wanted) if at == str(REPO) else ()
+    )
+    study = write_study(home / "s.yaml", models, dataset=bank)
+    (home / "trap").write_text("generate:5 hang")
+
+    with ThreadPoolExecutor() as pool:
+        arguments = ("tables", "--profile", "slurm", *QUICK, "--configfile", study)
+        run = pool.submit(command, "snakemake", *arguments, cwd=clone, env=cluster)
+        while not (run.done() or ((home / "sprung").exists() and (home / "sprung").read_text())):
+            time.sleep(0.2)
+        if not run.done():
+            write_study(study, {"edited": "jitter"}, dataset=bank)  # which must not reach the jobs of this run
+            slurm(cluster, "scancel", (home / "sprung").read_text())
+        run.result()
+
+    assert results(home / "results") == results(home / "local")
+    assert Counter(calls()) - Counter(local_calls) == {"load": 1, "prepare knock2": 1}
+    cancelled, retried = submitted(cluster, "rule_generate")
+    assert (cancelled["JobState"], retried["JobState"]) == ("CANCELLED", "COMPLETED")
+    assert (cancelled["MinMemoryNode"], cancelled["TimeLimit"]) == ("48000M", "00:30:00")
+    assert (retried["MinMemoryNode"], retried["TimeLimit"]) == ("96000M", "01:00:00")
+    for job in (retried, *submitted(cluster, "rule_finetune")):
+        assert job["Partition"] == "gpu" and job["TresPerNode"].endswith("gpu:a100:1")
+    measures = submitted(cluster, "rule_measure")
+    assert len(measures) == 2 and all(job["Partition"] == "cpu" and "TresPerNode" not in job for job in measures)
+    assert not submitted(cluster, "rule_(split|prepare|tables)")
+
+
+def test_check_tries_each_model_on_its_partition_within_a_deadline(cluster, home, bank):
+    models = {
+        "fine": {"kind": "jitter", "cluster": {"gres": "gpu:a100:1"}},
+        "blind": "own_models:GpuHiss",
+        "greedy": {"kind": "jitter", "cluster": {"gres": "gpu:h100:1"}},
+    }
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    printed = sfxeval(
+        "check", write_study(home / "s.yaml", models, dataset=bank), "--slurm", env=cluster | hidden, ok=False
+    )
+    assert "fine: starts on the cluster" in printed
+    assert "blind: its interpreter sees no GPU" in printed and "greedy: SLURM refused its job" in printed
+    assert {job["Partition"] for job in submitted(cluster, "sfxeval-check")} == {"gpu"}
+
+    slurm(cluster, "scontrol", "update", "PartitionName=cpu", "State=DOWN")
+    try:
+        study = write_study(home / "s.yaml", {"queued": "jitter"}, dataset=bank)
+        assert "did not end within 1 s" in sfxeval("check", study, "--slurm", "--deadline=1", env=cluster, ok=False)
+    finally:
+        slurm(cluster, "scontrol", "update", "PartitionName=cpu", "State=UP")
+    assert submitted(cluster, "sfxeval-check")[-1]["JobState"] == "CANCELLED"
+
+
+def test_site_and_model_settings_reach_the_right_jobs(home, bank):
+    site = {"account": "lab", "gpu_partition": "a100s", "max_minutes": 500}
+    models = {"a": {"kind": "own_models:GpuHiss", "cluster": {"partition": "big", "mem_mb": 9, "minutes": 7}}}
+    study = write_study(home / "s.yaml", models, dataset=bank, embedder="imagebind", top={"cluster": site})
+    plan = make_plan(read_study(study))
+
+    def asked(rule, attempt=1):
+        return {tuple(request(job, plan.cluster, attempt).values()) for job in plan.of(rule)}
+
+    assert asked("generate", 2) == {("lab", "big", "gpu:a100:1", 18, 14)}
+    assert asked("finetune", 3) == {("lab", "big", "gpu:a100:1", 27, 500)}
+    assert asked("embed") == {("lab", "a100s", "gpu:a100:1", 48_000, 30), ("lab", "cpu", None, 4_000, 30)}
+    assert asked("measure") == {("lab", "cpu", None, 4_000, 30)}
