@@ -10,12 +10,13 @@ from sfxeval.metrics import spectra
 
 INSTRUCTIONS = ("attenuate", "enhance", "reverberate")
 MIN_CHANGE_DB = 1.0  # about the least change of level that listeners notice
-MIN_FILL_DB = 0.5
 _FRAME_S, _BANDS = 0.032, 40
 _HOPS_PER_FRAME = 4
 _FLOOR = 1e-8  # 80 dB below the reference's maximum
 _BORDER_S = 0.01
-_DECAY_FRAMES = 25  # 200 ms
+_TAIL_FRAMES = 25  # 200 ms
+_SAME_SOUND_CORRELATION, _DELAY_CORRELATION = 0.4, 0.95
+_MIN_LEAN = 0.01
 
 
 def edit_locality(
@@ -49,7 +50,7 @@ def edit_locality(
     if instruction is None or not before[inside].any():
         success = math.nan
     elif instruction == "reverberate":
-        success = float(_fill_db(levels_db(before[inside]), levels_db(after[inside])) >= MIN_FILL_DB)
+        success = float(_lingers(_power(before[inside], rate_hz), _power(after[inside], rate_hz)))
     else:
         change_db = _level_db(after[inside]) - _level_db(before[inside])
         success = float((change_db if instruction == "enhance" else -change_db) >= MIN_CHANGE_DB)
@@ -81,14 +82,22 @@ def _step_db(before: np.ndarray, after: np.ndarray, at: int, rate_hz: int) -> fl
     return abs(now - was)
 
 
-def _fill_db(before_db: np.ndarray, after_db: np.ndarray) -> float:
-    """How much more the edit raised the reference's decays than its peaks, band by band."""
-    recent = np.lib.stride_tricks.sliding_window_view(
-        np.pad(before_db, ((_DECAY_FRAMES, 0), (0, 0)), mode="edge"), _DECAY_FRAMES + 1, axis=0
-    ).max(axis=-1)
-    gain = after_db - before_db
-    weights = 10 ** ((recent - recent.max()) / 20)
-    peaks, decays = weights * (before_db > recent - 3), weights * (before_db < recent - 10)
-    if not decays.any():
-        return 0.0
-    return float(np.average(gain, weights=decays) - np.average(gain, weights=peaks))
+def _lingers(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether the same sound is there with a tail: its envelopes follow the reference's past more than its future.
+
+    Gain, a filter or added noise changes past and future alike. A bare delay matches the past too well to be a tail.
+    """
+    x, y = _band_envelopes(before), _band_envelopes(after)
+    lags = range(1, _TAIL_FRAMES + 1)
+    past = np.array([np.vdot(x[:-lag], y[lag:]) for lag in lags])
+    future = np.array([np.vdot(x[lag:], y[:-lag]) for lag in lags])
+    now = np.vdot(x, y)
+    delayed = past.max() > max(now, _DELAY_CORRELATION)
+    return bool(max(now, past.max()) >= _SAME_SOUND_CORRELATION and (past - future).mean() >= _MIN_LEAN and not delayed)
+
+
+def _band_envelopes(power: np.ndarray) -> np.ndarray:
+    """Compressed as loudness is, centred, and of unit length over all bands, so that a dot product is a correlation."""
+    envelopes = power.astype(np.float64) ** 0.3
+    envelopes -= envelopes.mean(axis=0)
+    return envelopes / (np.linalg.norm(envelopes) or 1)

@@ -9,7 +9,7 @@ from scipy.signal import sosfilt
 from sfxeval.audio import Audio
 
 _STEPS_PER_S, _STEPS_PER_BLOCK = 10, 4
-_STEPS_AT_ONCE = 100
+_STEPS_AT_ONCE = 8
 _OFFSET_DB = -0.691
 _ABSOLUTE_GATE = 10 ** ((-70 - _OFFSET_DB) / 10)
 _LOWEST_RATE_HZ = 8000  # the shelf has to lie well below half the rate

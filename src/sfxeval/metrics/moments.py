@@ -72,12 +72,18 @@ class Frame:
         return Moments(len(rows), total, float(np.vdot(rows, rows)), self.project(total), projected.T @ projected)
 
 
-def distance(reference: Moments, generated: Moments) -> float:
-    """The Fréchet distance; NaN if either side has under two rows."""
+def distance(reference: Moments, generated: Moments, *, rough: bool = False) -> float:
+    """The Fréchet distance; NaN if either side has under two rows. `rough` is quicker, and keeps about 7 digits."""
     if min(reference.count, generated.count) < 2:
         return np.nan
     squares = np.square(reference.mean - generated.mean).sum() + reference.variance + generated.variance
-    return max(0.0, float(squares - 2 * trace_of_root(reference.factor(), generated.factor())))
+    x, y = sorted((reference.factor(), generated.factor()), key=len)
+    if rough:
+        cross = x @ y.T
+        root = np.sqrt(np.maximum(np.linalg.eigvalsh(cross @ cross.T), 0)).sum()
+    else:
+        root = trace_of_root(x, y)
+    return max(0.0, float(squares - 2 * root))
 
 
 def resampled_distances(
@@ -108,11 +114,12 @@ def influences(reference: Sequence[np.ndarray], generated: Sequence[np.ndarray])
     directions, singular, _ = np.linalg.svd(factor @ y.factor().T, full_matrices=False)
     real = singular > 1e-10 * singular.max(initial=0)
     # Times its own transpose, this is the linear map that carries the generated Gaussian to the reference's.
-    half_map = factor.T @ (directions[:, real] / np.sqrt(singular[real]))
+    half_map = (factor.T @ (directions[:, real] / np.sqrt(singular[real]))).astype(np.float32)
     scores = []
     for batch in _batches(generated):
         batch -= frame.origin + y.mean
-        spread = np.square(batch).sum(axis=1) - np.square(frame.project(batch) @ half_map).sum(axis=1)
+        mapped = frame.project(batch).astype(np.float32) @ half_map
+        spread = np.einsum("ij,ij->i", batch, batch) - np.einsum("ij,ij->i", mapped, mapped)
         scores.append(2 * batch @ (y.mean - x.mean) + spread)
     result = np.concatenate(scores)
     return (result - result.mean()) / (y.count - 1)

@@ -94,7 +94,8 @@ def _fad(reference: list[ClipRows], generated: list[ClipRows], groups: _Groups) 
     x, x_parts = _grouped_moments(frame, reference, groups)
     y, y_parts = _grouped_moments(frame, generated, groups)
     replicates = [
-        moments.distance(x - part, y - y_parts[group] if group in y_parts else y) for group, part in x_parts.items()
+        moments.distance(x - part, y - y_parts[group] if group in y_parts else y, rough=True)
+        for group, part in x_parts.items()
     ]
     return Estimate(moments.distance(x, y), np.array(replicates), len(generated))
 
