@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 import pytest
+from studies import read_rows, sfxeval
 
 from sfxeval.datasets import flatsounds
 from sfxeval.physics import votes
@@ -46,8 +47,8 @@ def assert_same_file(analysis, onsets_s, row):
     assert onsets_s == pytest.approx([float(onset) for onset in row["onsets_s"].split()], abs=1e-6)
 
 
-@pytest.mark.parametrize("name", ["physics", "physics_paper"])
-def test_every_onset_and_every_value_of_every_hit(oracle, name):
+def test_every_onset_and_every_value_of_every_hit(oracle):
+    name = "physics"  # the paper format's cases are among these
     analyses = analyse_all(oracle, name, tests=dict.fromkeys(flatsounds.METRICS, "no_change"))
     for row in rows(oracle / "expected" / f"{name}_files.csv"):
         analysis = analyses[row["case"], row["side"], row["seed"]]
@@ -88,16 +89,33 @@ def assert_same(found, expected, where="results"):
 
 
 @pytest.mark.parametrize("name", ["physics", "physics_paper", "single"])
-def test_the_result_files(oracle, name, tmp_path):
-    from sfxeval.physics import official
-
-    metadata = flatsounds.read(oracle / f"{name}.json")
-    folder = oracle / "audio" / metadata.benchmark
-    files, _ = find_files(folder, [side.stem for case in metadata.cases for side in case.sides], SEEDS)
-    an = [
-        [[replace(analyse(files.get((s.stem, n), folder / "none"), c), clap=0.6) for n in range(4)] for s in c.sides]
-        for c in metadata.cases
-    ]
-    found = json.loads(official.write_results(tmp_path, metadata, an, clap="").read_text())
+def test_the_result_files_that_the_command_writes(oracle, name, tmp_path):
+    benchmark = name.partition("_")[0]
+    options = ("--seeds", SEEDS, "--clap", "constant:0.6", "--no-controls", "--jobs", 1)
+    sfxeval("physics", oracle / f"{name}.json", oracle / "audio" / benchmark, "--out", tmp_path, *options)
+    found = json.loads((tmp_path / f"{benchmark}_results.json").read_text())
+    expected = json.loads((oracle / "expected" / f"{name}_results.json").read_text())
     assert found.pop("metric_definitions")
-    assert_same(found, json.loads((oracle / "expected" / f"{name}_results.json").read_text()))
+    assert_same(found, expected)
+
+    # Our tables hold the same numbers.
+    ours = {row["metric"]: row for row in read_rows(tmp_path, group="all")}
+    if benchmark == "single":
+        for metric, theirs in expected["summary"].items():
+            row = ours[metric]
+            assert [row["value"], row["ci_low"], row["ci_high"]] == pytest.approx([theirs["value"], *theirs["ci95"]])
+        return
+    summary = expected["summary"]
+    theirs = summary.pop("overall") | {
+        f"{kind}_{metric}": values[kind]
+        for metric, values in summary.pop("metrics").items()
+        for kind in ("confidence", "net_confidence")
+    }
+    theirs |= {gate: values["overall"] for gate, values in summary.items()}
+    assert {metric: ours[metric]["value"] for metric in theirs} == pytest.approx(theirs)
+
+    tests = {case.name: case.tests for case in flatsounds.read(oracle / f"{name}.json").cases}
+    expected_hits = rows(oracle / "expected" / f"{name}_hits.csv")
+    for hit, row in zip(read_rows(tmp_path, "physics_hits"), expected_hits, strict=True):
+        for metric in row.keys() & tests[row["case"]]:
+            assert (math.nan if hit[metric] is None else hit[metric]) == close(row[metric]), (metric, row)

@@ -14,6 +14,17 @@ variation:
     # theirs: {kind: folder, path: outputs/theirs}  # made elsewhere, named <reference>_seed<N>.wav
     # mine: {kind: "my_module:MyGenerator"}         # see docs/own-model.md
 
+physics:
+  datasets:
+    synthetic: {kind: synthetic}  # or {kind: flatsounds, metadata: physics_verified.json, videos: my-videos}
+    # timing: {kind: synthetic, benchmark: single}
+  seeds: 3  # the benchmark takes 10
+  # A constant stands in for CLAP, which needs weights: every sound counts as fitting its caption equally well.
+  # Without this line you get the benchmark's model, laion/larger_clap_general.
+  clap: constant:0.6
+  models:
+    pixels: {kind: pixels}  # finds the hits in the picture, and the material in the caption
+
 cluster:  # used with --profile slurm
   cpu_partition: cpu
   gpu_partition: gpu

@@ -23,10 +23,14 @@ def physics(
     rules: Annotated[str, typer.Option(help="For the tables: official, or paper (our reading of it).")] = "official",
     videos: Annotated[Path | None, typer.Option(help="The videos' folder, to score their true sound as well.")] = None,
     controls: Annotated[bool, typer.Option(help="Also score noise and a fixed sample, which doubles the work.")] = True,
+    compare: Annotated[
+        Path | None, typer.Option(help="A result file of the official evaluator, to check ours against.")
+    ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes at a time. By default, one a core.")] = None,
 ) -> None:
     """Score generated sounds by the FlatSounds rules, and write the official result file, with no config."""
     from sfxeval.datasets import flatsounds
+    from sfxeval.physics.comparing import differences, read_results
     from sfxeval.stages.launch import run_here
     from sfxeval.study.config import make_study
     from sfxeval.study.physics_config import CONTROLS
@@ -35,6 +39,7 @@ def physics(
     from sfxeval.study.shared_jobs import MAX_CLIPS_PER_SHARD
 
     cases = flatsounds.read(metadata)
+    expected = compare and read_results(compare)
     files = len(cases.uses()) * seeds
     cores = max(1, min(jobs or os.cpu_count() or 1, files // MIN_FILES_PER_SHARD))
     name = audio.resolve().name
@@ -53,6 +58,10 @@ def physics(
     plan = make_plan(study, alone=True)
     refuse_if_doomed(study, plan)
     run_here(plan, jobs=jobs)
+    if expected:
+        if lines := list(differences(read_results(study.output / f"{cases.benchmark}_results.json"), expected)):
+            raise InputError("\n  ".join([f"the results differ from {compare}", *lines]))
+        print(f"The results match {compare}.")
 
 
 def _gate(model: str) -> dict[str, Any]:

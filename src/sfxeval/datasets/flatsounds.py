@@ -91,17 +91,16 @@ class Metadata:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Metadata":
-        def timed(item: dict[str, Any]) -> dict[str, Any]:
-            return item | {"hit_times_s": tuple(item["hit_times_s"])}
+        def build(kind: type, fields: dict[str, Any], **parts: Any) -> Any:
+            return kind(
+                **{key: tuple(value) if type(value) is list else value for key, value in fields.items()} | parts
+            )
 
-        def side(item: dict[str, Any]) -> Side:
-            return Side(**item | {"recorded": item["recorded"] and Recording(**timed(item["recorded"]))})
+        def side(fields: dict[str, Any]) -> Side:
+            return build(Side, fields, recorded=fields["recorded"] and build(Recording, fields["recorded"]))
 
-        cases = [
-            Case(**timed(case) | {"sides": tuple(map(side, case["sides"])), "tests": dict(case["tests"])})
-            for case in plain["cases"]
-        ]
-        return cls(**plain | {"cases": cases})
+        cases = [build(Case, c, sides=tuple(map(side, c["sides"])), tests=dict(c["tests"])) for c in plain["cases"]]
+        return build(cls, plain, cases=cases)
 
     def uses(self) -> dict[str, list[tuple[Case, int]]]:
         """Each video's stem, with the cases that use it and its side in them."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sfxeval import audio
+from sfxeval.embedders import Embedding
 from sfxeval.errors import BadClip
 from sfxeval.files import digest
 from sfxeval.stages import embeddings
@@ -16,9 +17,9 @@ from sfxeval.stages.physics_takes import read_takes
 
 def run(root: Path, target: Path, *, cues: str, record: str, mode: str | None, embedder: dict[str, Any]) -> None:
     network, about = embeddings.load_embedder(root, embedder)
-    found = {}
+    found: dict[str, Embedding] = {}
     for _, takes in groupby(read_takes(root, cues, record, mode)[0], key=lambda take: take.clip["id"]):
-        sounds = {}
+        sounds: dict[str, audio.Audio] = {}
         for take in takes:
             key = sound_key(take.key[0], take.case.sides[take.key[2]].stem, take.key[3])
             if take.clip["status"] == "ok" and key not in sounds.keys() | found.keys():

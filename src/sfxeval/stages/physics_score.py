@@ -150,7 +150,7 @@ def _of_case(heard: _Heard, mode: str | None, case: Case, seeds: list[int], unus
 def _stand_in(clap: dict[str, Any] | None) -> str | None:
     """What took the place of the pinned CLAP model, if anything did."""
     if clap is None or "weights" not in clap:
-        return clap and clap["name"]
+        return clap["name"] if clap else None
     is_official = (clap["name"], clap["weights"], clap["precision"]) == (
         "clap",
         catalog.weights_hash("clap", None),
@@ -178,7 +178,7 @@ def _lack_of_recordings(task: str, recorded: int, total: int) -> Iterator[str]:
     if not recorded:
         yield f"{task}: there is no `recorded` control, as no true sound is at hand ({reason})"
     elif recorded < total:
-        yield f"{task}: the `recorded` control has only {recorded} of {total} cases, so read it beside a model's in comparisons.parquet ({reason})"
+        yield f"{task}: the `recorded` control is not comparable, with only {recorded} of {total} cases ({reason})"
 
 
 def _short_files(who: str, cases: list[Case], analyses: list[CaseAnalyses]) -> Iterator[str]:
@@ -190,4 +190,4 @@ def _short_files(who: str, cases: list[Case], analyses: list[CaseAnalyses]) -> I
         if one.ok and one.duration_s < max(case.hit_times_s, default=0)
     }
     if short:
-        yield f"{who}: {count(short, 'file')} ending before a hit, scored as they are by the official rules: {some(short)}"
+        yield f"{who}: {count(short, 'file')} ending before a hit, which the official rules allow: {some(short)}"

@@ -41,7 +41,7 @@ def plan_physics(plan: Plan, study: Study, *, alone: bool = False) -> list[Job]:
     models = {name: resolve("physics", name, model, study.folder) for name, model in sorted(config.models.items())}
     entrants = _entrants(config, models)
     datasets = [_Dataset(plan, study, config, name) for name in sorted(config.datasets)]
-    training = config.training and _add_training(plan, config.training, datasets, study.seed)
+    training = _add_training(plan, config.training, datasets, study.seed) if config.training else None
 
     scores = []
     for dataset in datasets:
@@ -167,7 +167,7 @@ class _Dataset:
         """Each video's stem, with the job that prepares it and writes what models are asked."""
         if not self.folder:
             raise InputError(f"physics.datasets.{self.name}: needs `videos:`, for the models that are run on them")
-        jobs = {}
+        jobs: dict[str, Job] = {}
         for start in range(0, len(self.stems), VIDEOS_PER_JOB):
             stems = self.stems[start : start + VIDEOS_PER_JOB]
             arguments = {

@@ -180,7 +180,7 @@ def _compare(entrants: list[_Entrant]) -> Iterator[Row]:
 def _warnings(scores: Scores) -> Iterator[str]:
     about = scores.about
     if about["stand_in"]:
-        yield f"physics: {about['stand_in']} stands in for the official CLAP model, so confidences are not the leaderboard's"
+        yield f"physics: {about['stand_in']} stands in for the official CLAP, so confidences are not the leaderboard's"
     if about["protocol"]["rules"]["kind"] == "paper":
         yield f"physics: the tables are {PAPER_NOTE}; the official result files are unchanged"
     yield from about["notices"]
