@@ -20,7 +20,7 @@ def frechet_distance(reference: ArrayLike, generated: ArrayLike) -> float:
     dof_x, dof_y = len(x) - 1, len(y) - 1
     squares = np.square(mean_x - mean_y).sum() + np.vdot(x, x) / dof_x + np.vdot(y, y) / dof_y
     if min(len(x), len(y)) > x.shape[1]:  # the same scatter in fewer rows
-        x, y = np.linalg.qr(x, mode="r"), np.linalg.qr(y, mode="r")
+        x, y = (np.asarray(np.linalg.qr(rows, mode="r")) for rows in (x, y))
     return max(0.0, float(squares - 2 * trace_of_root(x, y) / np.sqrt(dof_x * dof_y)))
 
 

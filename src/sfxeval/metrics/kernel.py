@@ -63,7 +63,7 @@ def median_distance(rows: np.ndarray) -> float:
         upper = block[np.arange(len(block))[:, None] < np.arange(block.shape[1])]
         squares[filled : filled + len(upper)] = upper
         filled += len(upper)
-    zeros = np.count_nonzero(squares <= 1e-12 * squares.max())  # rounding leaves equal rows a little apart
+    zeros = int(np.count_nonzero(squares <= 1e-12 * squares.max()))  # rounding leaves equal rows a little apart
     middle = (len(squares) - 1) // 2
     if middle < zeros:
         middle = (zeros + len(squares) - 1) // 2

@@ -26,7 +26,8 @@ def loudness_lufs(audio: Audio) -> float:
     if audio.rate_hz < _LOWEST_RATE_HZ:
         audio = audio.resample(_LOWEST_RATE_HZ)
     step = round(audio.rate_hz / _STEPS_PER_S)
-    state, steps = np.zeros((2, 2)), []
+    state = np.zeros((2, 2))
+    steps: list[float] = []
     for start in range(0, len(audio.samples), _STEPS_AT_ONCE * step):
         # The offset, which the filter removes, keeps its state out of slow subnormal numbers in digital silence.
         piece = np.add(audio.samples[start : start + _STEPS_AT_ONCE * step], 1e-60, dtype=np.float64)

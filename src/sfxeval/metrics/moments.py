@@ -61,7 +61,7 @@ class Frame:
         return rows if self.basis is None else rows @ self.basis
 
     def moments(self, clips: Sequence[np.ndarray]) -> Moments:
-        result = self._moments(np.empty((0, len(self.origin))))
+        result = self._moments(np.empty((0, np.size(self.origin))))
         for batch in _batches(clips):
             batch -= self.origin
             result += self._moments(batch)
