@@ -1,0 +1,222 @@
+"""AudioX: a diffusion transformer that hears a text and sees 10 s of video. See docs/models/audiox.md."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sfxeval import audio
+from sfxeval.generators import footage, stable_audio, training
+from sfxeval.generators.contract import Generator, Request, TrainingClip
+from sfxeval.generators.frames import LastVideo, check_length
+from sfxeval.generators.loading import load_strictly
+
+VIDEO_S = 10
+NO_CAPTION = "Generate general audio for the video"
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    conditions: dict[str, Any]
+    posterior: torch.Tensor | None  # of the reference; None starts from noise alone
+    noise_level: float
+    duration_s: float
+
+
+@dataclass(frozen=True)
+class _Example:
+    posterior: torch.Tensor
+    heard_frames: int  # the latent frames before the padding
+    text: str
+    video: torch.Tensor | None
+
+
+class AudioX(Generator):
+    capabilities = ("vary", "morph", "video", "finetune")
+    sampler_settings = {
+        "steps": 250,
+        "guidance": 7.0,
+        "noise_level": 3.0,
+        "sigma_min": 0.3,
+        "sigma_max": 500.0,
+        "sampler": "dpmpp-3m-sde",
+    }
+    finetune_settings = {
+        "steps": 4000,
+        "batch_size": 8,
+        "learning_rate": 5e-5,
+        "condition_dropout": 0.1,
+        "ema": True,
+        "precision": "fp16",
+    }
+    files = {
+        "weights": {"repo": "HKUSTAudio/AudioX", "file": "model.ckpt", "licence": "CC BY-NC 4.0"},
+        "config": {"repo": "HKUSTAudio/AudioX", "file": "config.json", "licence": "CC BY-NC 4.0"},
+    }
+    hub_models = (
+        {"repo": "openai/clip-vit-base-patch32", "patterns": ("config.json", "pytorch_model.bin")},
+        {"repo": "t5-base", "patterns": ("*.json", "spiece.model", "model.safetensors"), "licence": "Apache 2.0"},
+    )
+    limits = {
+        "steps": (2, 1_000_000),
+        "guidance": (0, 100),
+        "noise_level": (0.001, 1000),
+        "sigma_min": (0.001, 1000),
+        "sigma_max": (0.001, 1000),
+        "batch_size": (1, 1024),
+        "learning_rate": (1e-9, 1),
+        "condition_dropout": (0, 1),
+    }
+    choices = {
+        "sampler": ("dpmpp-3m-sde", "dpmpp-2m-sde", "k-dpmpp-2s-ancestral", "k-dpm-2", "k-heun", "k-lms"),
+        "precision": ("fp16", "bf16", "fp32"),
+    }
+    checkout = ("stable_audio_tools/inference/sampling.py", "stable_audio_tools/models/temptransformer.py")
+    environment = "audiox"
+    gpu = True
+    seconds_per_clip = 9.0
+    notes = (
+        "AudioX is for non-commercial use only (CC BY-NC 4.0).",
+        "AudioX's noise level, guidance and learning rate are this study's: the variation paper gives none.",
+        "AudioX sees five frames of video a second, so it cannot see a hit's time to better than 200 ms.",
+    )
+    revision = 1
+
+    def check(self) -> list[str]:
+        problems = []
+        if self.repo and not all((self.repo / path).is_file() for path in self.checkout):
+            later = " (it is a later release, with the package `audiox`)" if (self.repo / "audiox").is_dir() else ""
+            problems.append(f"{self.repo} is not AudioX as of commit ca179cc{later}; check that commit out")
+        for name in ("noise_level", "sigma_max"):
+            if name in self.settings and self.settings[name] <= self.settings["sigma_min"]:
+                problems.append(
+                    f"`{name}` is {self.settings[name]}, but must be above `sigma_min` ({self.settings['sigma_min']}), "
+                    "or the sampler gives NaN"
+                )
+        conditioners = {"video_prompt", "text_prompt", "audio_prompt"}
+        problems += stable_audio.config_problems(self.settings["config"], "AudioX", conditioners)
+        return problems or stable_audio.import_problems("audiox", "stable_audio_tools.models.autoencoders")
+
+    def finetune(self, train: list[TrainingClip], validation: list[TrainingClip], folder: Path, seed: int) -> None:
+        self._build()
+        examples = [[self._example(clip) for clip in clips] for clips in (train, validation)]
+        recipe = stable_audio.recipe(self.settings, betas=(0.9, 0.999), weight_decay=1e-3)
+        training.fit(self.model, self._trained(), self._loss, *examples, recipe=recipe, folder=folder, seed=seed)
+
+    def load(self, finetuned: Path | None) -> None:
+        self._build()
+        if finetuned:
+            training.load_finetuned(self.model, self._trained(), finetuned)
+        # Upstream's sampling function sets these, which the encoders must not meet for the first time after a clip.
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+        self._video = LastVideo(lambda request: self._encode_video(request.source))
+        self._reference = LastVideo(
+            lambda request: stable_audio.posterior(self.model, audio.read(request.source), self._window, self.device)
+        )
+
+    @torch.no_grad()
+    def prepare(self, request: Request) -> _Prepared:
+        if request.action == "video":
+            check_length(request, model="AudioX", longest_s=VIDEO_S)
+            conditions = self._conditions([request.text or NO_CAPTION], [self._video(request)])
+            return _Prepared(conditions, None, self.settings["sigma_max"], request.duration_s)
+        stable_audio.check_reference(
+            request, model="AudioX", longest_s=self._frames * self._hop / self.model.sample_rate
+        )
+        level = self.settings["noise_level"]
+        if request.strength is not None:  # the model's own time, whose noise level is the tangent
+            level = self.settings["sigma_min"] + math.tan(request.strength * math.pi / 2)
+            level = min(level, self.settings["sigma_max"])
+        conditions = self._conditions([request.text], [None])
+        return _Prepared(conditions, self._reference(request), level, request.duration_s)
+
+    @torch.no_grad()
+    def generate(self, prepared: _Prepared, seed: int) -> audio.Audio:
+        from stable_audio_tools.inference.sampling import sample_k
+
+        torch.manual_seed(seed)
+        noise = torch.randn(1, self.model.io_channels, self._frames, device=self.device)
+        latents = sample_k(
+            self.model.model,
+            noise,
+            None if prepared.posterior is None else stable_audio.draw_latents(self.model, prepared.posterior),
+            steps=self.settings["steps"],
+            sampler_type=self.settings["sampler"],
+            sigma_min=self.settings["sigma_min"],
+            sigma_max=prepared.noise_level,
+            cfg_scale=self.settings["guidance"],
+            device=self.device,
+            **prepared.conditions,
+        )
+        return stable_audio.decode(self.model, latents.float(), prepared.duration_s)
+
+    def _build(self) -> None:
+        from stable_audio_tools.models.factory import create_model_from_config
+
+        config = stable_audio.read_config(self.settings["config"])
+        self._window, self._fps = config["sample_size"], config["video_fps"]
+        self.model = create_model_from_config(config)
+        load_strictly(self.model, stable_audio.read_weights(self.settings["weights"]), self.settings["weights"])
+        self.model.to(self.device).eval()
+        self._encoders = self.model.conditioner.conditioners
+        self._hop = self.model.pretransform.downsampling_ratio
+        self._frames = self._window // self._hop
+
+    def _trained(self) -> list[torch.nn.Parameter]:
+        return [
+            *self.model.model.parameters(),
+            *self._encoders["text_prompt"].proj_out.parameters(),
+            self._encoders["video_prompt"].empty_visual_feat,
+            self._encoders["audio_prompt"].empty_audio_feat,
+        ]
+
+    @torch.no_grad()
+    def _encode_video(self, path: Path) -> torch.Tensor:
+        from torchvision.transforms.functional import resize
+
+        # By time: upstream rounds a step in frames up, which a rate of 30.02 turns into a timing error of 17%.
+        frames = footage.read_frames(
+            path, lambda frame: resize(frame, [224, 224]), fps=self._fps, whole_s=VIDEO_S, rounding="up"
+        )
+        return self._encoders["video_prompt"]([frames[None]], self.device)[0]
+
+    def _conditions(self, texts: list[str], videos: list[torch.Tensor | None]) -> dict[str, Any]:
+        """The learned "nothing" tokens are read directly: upstream encodes zeros and then puts them in their place."""
+        no_video = self._encoders["video_prompt"].empty_visual_feat
+        video = torch.cat([no_video if video is None else video.to(self.device) for video in videos])
+        no_audio = self._encoders["audio_prompt"].empty_audio_feat.expand(len(texts), -1, -1)
+        return self.model.get_conditioning_inputs(
+            {
+                "video_prompt": (video, video.new_ones(video.shape[:2])),
+                "text_prompt": self._encoders["text_prompt"](texts, self.device),
+                "audio_prompt": (no_audio, no_audio.new_ones(no_audio.shape[:2])),
+            }
+        )
+
+    def _example(self, clip: TrainingClip) -> _Example:
+        video = self._encode_video(clip.path).cpu() if footage.is_video(clip.path) else None
+        rate_hz = self.model.sample_rate
+        sound = footage.read_sound(clip.path, max_s=self._window / rate_hz if video is None else VIDEO_S)
+        posterior = stable_audio.posterior(self.model, sound, self._window, self.device).cpu()
+        heard_frames = math.ceil(sound.duration_s * rate_hz / self._hop)
+        return _Example(posterior, heard_frames, clip.text or ("" if video is None else NO_CAPTION), video)
+
+    def _loss(self, batch: list[_Example]) -> torch.Tensor:
+        """The error in velocity, over the frames that are not padding."""
+        latents = stable_audio.draw_latents(self.model, torch.cat([one.posterior for one in batch]).to(self.device))
+        time = torch.rand(len(batch), device=self.device)
+        angle = time[:, None, None] * math.pi / 2
+        noise = torch.randn_like(latents)
+        velocity = self.model.model(
+            latents * angle.cos() + noise * angle.sin(),
+            time,
+            cfg_dropout_prob=self.settings["condition_dropout"] if self.model.training else 0.0,
+            **self._conditions([one.text for one in batch], [one.video for one in batch]),
+        )
+        errors = (velocity.float() - (noise * angle.cos() - latents * angle.sin())).square().mean(dim=1)
+        return torch.cat([row[: one.heard_frames] for row, one in zip(errors, batch, strict=True)]).mean()
