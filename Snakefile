@@ -15,6 +15,7 @@ include: "rules/generate.smk"
 include: "rules/score.smk"
 include: "rules/physics.smk"
 include: "rules/tables.smk"
+include: "rules/report.smk"
 
 
 onstart:

@@ -19,11 +19,15 @@ from sfxeval.tables.rows import Row
 
 MAX_PAIRS_DRAWN = 6
 _CAPTION_METRICS = ("confidence", "net_confidence", "hit_coverage_above_chance", "hit_f1", "timing_error_ms")
-_CONTROL_MARKS = {"recorded": "*", "fixed-sample": "|", "noise": "x"}
+_CONTROL_MARKS = {"recorded": "*", "fixed-sample": "+", "noise": "x"}
 
 
 def _tested(metric: str) -> str:
     return {"rt60": "RT60", "drr": "DRR (C50)"}.get(metric, metric.replace("_", " ").capitalize())
+
+
+def _mode(board: Board) -> str:
+    return f"Generated {board.condition_title}. " if board.condition else ""
 
 
 def confidence(easel: Easel, board: Board, name: str) -> Iterator[Picture]:
@@ -53,7 +57,7 @@ def confidence(easel: Easel, board: Board, name: str) -> Iterator[Picture]:
         axes.grid(False, axis="y")
     figure.legend(marks.values(), map(short, marks), loc="outside right upper")
     caption = (
-        f"{board.title}. Net confidence subtracts the votes for the wrong direction, so chance is 0. "
+        f"{_mode(board)}Net confidence subtracts the votes for the wrong direction, so chance is 0. "
         "Bars are 95% intervals, where a metric is tested in five or more independent cases."
     )
     yield easel.save(figure, f"{name}-confidence", "Confidence for each acoustic metric", caption)
@@ -121,7 +125,7 @@ def _first_seed(clips: list[Row]) -> list[Row]:
 
 
 def _expectation(tests: list[Row]) -> str:
-    return "expected: " + ", ".join(f"{_tested(t['metric']).lower()} {t['expected'].replace('_', ' ')}" for t in tests)
+    return "expected: " + ", ".join(f"{test['metric']} {test['expected']}".replace("_", " ") for test in tests)
 
 
 def examples(results: Results, board: Board, model: str) -> list[Example]:
@@ -169,7 +173,7 @@ def pair(easel: Easel, results: Results, board: Board, name: str) -> Iterator[Pi
         panels += sides if len(sides) == 2 else []
     if any(panel.colour != GREY for panel in panels):
         caption = (
-            f"{case} ({_expectation([test for test in tests if test['case'] == case])}), {board.title}. A triangle "
+            f"{case} ({_expectation([test for test in tests if test['case'] == case])}). {_mode(board)}A triangle "
             "marks an onset that was matched to a hit, and a cross a hit that has none."
         )
         figure = spectrograms(panels, across=2 if len(panels) == 2 else 4, share=2)

@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from sfxeval.errors import InputError
-from sfxeval.study.jobs import SUMMARY_TEXT, Job, Plan
+from sfxeval.study.jobs import REPORT_PAGE, SUMMARY_TEXT, Job, Plan
 
 COMMAND = (sys.executable, "-P", "-u", "-m", "sfxeval.stages")  # then the saved plan, and a job's path
 
@@ -21,6 +21,8 @@ def announce_licences(plan: Plan) -> None:
 def print_summary(plan: Plan) -> None:
     if all(map(plan.is_done, plan.of("tables"))):
         print((plan.root / SUMMARY_TEXT).read_text(encoding="utf-8"), end="", flush=True)
+        if all(map(plan.is_done, plan.of("report"))):
+            print(f"\nReport: {plan.root / REPORT_PAGE}", flush=True)
 
 
 def failures(plan: Plan, saved: Path) -> list[str]:

@@ -1,13 +1,14 @@
-"""Tables from the stored scores of one study or many, with neither the audio nor the models at hand."""
+"""Tables and reports from the stored scores of one study or many, with neither the audio nor the models at hand."""
 
 import os
 from pathlib import Path
 
 from sfxeval.errors import InputError
 from sfxeval.files import write_record
+from sfxeval.stages.report import replace_report
 from sfxeval.stages.tables import write_tables
 from sfxeval.study.config import Study, read_study
-from sfxeval.study.jobs import SUMMARY_TEXT, Plan
+from sfxeval.study.jobs import REPORT_PAGE, SUMMARY_TEXT, Plan
 from sfxeval.study.plan import make_plan
 from sfxeval.tables.join import join
 from sfxeval.tables.schemas import Scores
@@ -23,6 +24,7 @@ def rebuild(paths: list[Path], *, allow_incomplete: bool, joined: Path) -> None:
     if len(studies) > 1:
         config = {label: study.typed for label, study in studies.items()}
         write_tables(joined, join(scores), config=config, lacking=lacking)
+        replace_report(joined, next(iter(studies.values())).report, homes=[one.output for one in studies.values()])
         print(f"\nJoined: {', '.join(studies)}")
         _show(joined)
 
@@ -45,6 +47,10 @@ def _rebuild_one(label: str, study: Study, *, allow_incomplete: bool) -> tuple[l
     write_tables(plan.root, scores, config=study.typed, lacking=lacking)
     if not lacking:
         write_record(plan.root / tables.path, {})
+    replace_report(plan.root, study.report)
+    for report in plan.of("report"):
+        if not lacking and report.arguments["settings"] == study.report.model_dump():
+            write_record(plan.root / report.path, {})
     return scores, lacking
 
 
@@ -57,3 +63,4 @@ def _labelled(paths: list[Path]) -> dict[str, Path]:
 
 def _show(root: Path) -> None:
     print((root / SUMMARY_TEXT).read_text(encoding="utf-8"), end="")
+    print(f"\nReport: {root / REPORT_PAGE}")

@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr, ValidationError, model_validator
 from sfxeval.errors import InputError
 from sfxeval.files import digest
 from sfxeval.study.physics_config import Physics
+from sfxeval.study.report_config import Report
 from sfxeval.study.sections import Cluster, Section, StudyPath
 from sfxeval.study.variation_config import Variation
 
@@ -24,6 +25,8 @@ class Study(Section):
     """The variation track."""
     physics: Physics | None = None
     """The physics track."""
+    report: Report = Field(default_factory=Report)
+    """The report's title, and the limits that a model must keep to be recommended."""
     cluster: Cluster = Field(default_factory=Cluster)
     """Partitions, account, GPU, memory and time."""
 
@@ -38,7 +41,7 @@ class Study(Section):
     @property
     def typed(self) -> dict[str, Any]:
         """The config as it was typed, less the keys that change no result."""
-        return {key: value for key, value in self._typed.items() if key not in ("cluster", "output")}
+        return {key: value for key, value in self._typed.items() if key not in ("cluster", "output", "report")}
 
     @property
     def identity(self) -> str:

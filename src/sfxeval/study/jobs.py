@@ -118,8 +118,8 @@ class Plan:
         return all((self.root / path).exists() for path in (job.path, *job.fixed_outputs))
 
     def pending(self) -> list[Job]:
-        """The jobs that the last one still needs, in order. A finished job's inputs may be gone."""
-        needed = set(list(self.jobs)[-1:])
+        """The jobs that the tables and the report still need, in order. A finished job's inputs may be gone."""
+        needed = {job.path for job in self.jobs.values() if job.fixed_outputs} | set(list(self.jobs)[-1:])
         for job in reversed(self.jobs.values()):
             if job.path in needed and not self.is_done(job):
                 needed.update(job.inputs)

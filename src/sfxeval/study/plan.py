@@ -5,7 +5,7 @@ import sys
 from sfxeval import __version__
 from sfxeval.datasets import esc
 from sfxeval.study.config import Study
-from sfxeval.study.jobs import SUMMARY_TEXT, Plan
+from sfxeval.study.jobs import REPORT_PAGE, SUMMARY_TEXT, Plan
 from sfxeval.study.physics_plan import physics_outputs, plan_physics
 from sfxeval.study.sections import EmbedderConfig, ModelConfig
 from sfxeval.study.variation_plan import plan_variation
@@ -18,7 +18,10 @@ def make_plan(study: Study, *, numbers: list[int] | None = None, alone: bool = F
     scores = plan_variation(plan, study, numbers=numbers) + physics
     names = ["summary", "comparisons", *(["variation_clips"] if study.variation else [])]
     outputs = [SUMMARY_TEXT, *(f"tables/{name}.parquet" for name in names), *physics_outputs(physics)]
-    plan.add("tables", ["tables"], {"scores": scores, "config": study.typed}, watch=__version__, fixed_outputs=outputs)
+    arguments = {"scores": scores, "config": study.typed}
+    tables = plan.add("tables", ["tables"], arguments, watch=__version__, fixed_outputs=outputs)
+    settings = study.report.model_dump()
+    plan.add("report", ["report"], {"tables": tables, "settings": settings}, fixed_outputs=[REPORT_PAGE])
     return plan
 
 

@@ -1,0 +1,203 @@
+"""A recommendation for each production need, among the models that keep the user's limits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sfxeval.report import profile, wording
+from sfxeval.report.ranking import Standing, flags, standing, untested
+from sfxeval.report.results import Board, Results
+from sfxeval.report.sheets import Cell, Section, Sheet, number_cell
+from sfxeval.study.report_config import Report
+from sfxeval.tables.metrics import METRICS
+from sfxeval.tables.rows import Row
+from sfxeval.tables.schemas import ALL
+
+
+@dataclass(frozen=True)
+class Need:
+    title: str
+    track: str
+    measures: tuple[tuple[str, str], ...]  # a task's action and a metric; the first that was measured decides
+    otherwise: str  # what to do about none
+    keeps_identity: bool = False
+
+
+_SHARED = "No model entered the shared task, or none has this number."
+NEEDS = (
+    Need("Faithful variation", "variation", (("vary", "s_mos"), ("vary", "alignment")), _SHARED),
+    Need("Wide variation", "variation", (("vary", "diversity"),), "It needs two variants a reference.", True),
+    Need("Realistic sound", "variation", (("vary", "mos"), ("vary", "fad")), _SHARED),
+    Need("Timing control", "variation", (("vary", "onset_skill"),), _SHARED),
+    Need("Local repair", "variation", (("inpaint", "alignment"), ("edit", "edit_success")), "No region task was run."),
+    Need("Speed", "variation", (("vary", "variants_per_hour"),), "No audio of the shared task was generated here."),
+    Need("Physically right sound", "physics", (("video", "net_confidence"),), "No case expects a change."),
+    Need("Sound on the hits", "physics", (("video", "hit_f1"), ("video", "hit_coverage_above_chance")), "No hits."),
+)
+VERDICTS = {
+    "lead": "clear lead",
+    "tie": "no clear lead",
+    "untested": "ahead, untested",
+    "only": "only candidate",
+    "unsure": "too little data",
+    "none": "no candidate",
+    "absent": "not measured",
+}
+
+
+@dataclass(frozen=True)
+class Limit:
+    metric: str
+    sign: int  # 1 for at least, -1 for at most
+    bound: float
+
+    def __str__(self) -> str:
+        return f"{METRICS[self.metric].title} {'≥' if self.sign > 0 else '≤'} {self.bound:,.10g}"
+
+    def holds(self, value: float | None) -> bool:
+        return value is not None and self.sign * round(value - self.bound, 9) >= 0
+
+
+@dataclass(frozen=True)
+class Advice:
+    need: str
+    kind: str  # a key of VERDICTS
+    models: list[str]
+    evidence: str = ""  # the number of the first of them
+    reason: str = ""
+    link: str | None = None
+
+
+def limits_of(results: Results, track: str, settings: Report) -> list[Limit]:
+    """All but those on a metric that only the other track has."""
+    own = {metric for board in results.of(track) for metric in board.metrics}
+    others = {metric for board in results.boards for metric in board.metrics} - own
+    given = [(1, settings.at_least), (-1, settings.at_most)]
+    return [Limit(metric, sign, bound) for sign, of in given for metric, bound in of.items() if metric not in others]
+
+
+def limited_row(results: Results, track: str, model: str, metric: str) -> Row | None:
+    """The number that a limit is held against: that of the first task in which the model has one."""
+    board = results.board_with(track, model, metric)
+    return board.row(model, metric) if board else None
+
+
+def _keeps(results: Results, track: str, model: str, limits: list[Limit]) -> bool:
+    return all(limit.holds((limited_row(results, track, model, limit.metric) or {}).get("value")) for limit in limits)
+
+
+def advise(results: Results, settings: Report) -> list[Advice]:
+    return [_advise(results, need, settings) for need in NEEDS if results.of(need.track)]
+
+
+def _measures(results: Results, need: Need) -> Iterator[tuple[Board, str]]:
+    for action, metric in need.measures:
+        for board in results.of(need.track):
+            # Listeners decide only if they have heard every model.
+            is_partial = metric in ("s_mos", "mos") and not all(board.row(model, metric) for model in board.models)
+            if board.action == action and metric in board.metrics and not is_partial:
+                yield board, metric
+
+
+def _advise(results: Results, need: Need, settings: Report) -> Advice:
+    measure = next(_measures(results, need), None)
+    if measure is None:
+        return Advice(need.title, "absent", [], reason=need.otherwise)
+    board, metric = measure
+    limits = limits_of(results, need.track, settings)
+    barred: dict[str, list[str]] = {}
+    for model in board.models:
+        row, kept = board.row(model, metric), profile.identity([board], model) if need.keeps_identity else None
+        reasons = {
+            "Flagged": flags(board, model),
+            "Not measured": row is None,
+            "At chance": row and row["at_chance"],
+            "Drifting from the reference": kept and kept.word == profile.WEAK,
+            "Outside your limits": not _keeps(results, need.track, model, limits),
+        }
+        if reason := next((reason for reason, applies in reasons.items() if applies), None):
+            barred.setdefault(reason, []).append(model)
+    found = standing(board, metric, [model for model in board.models if not any(model in b for b in barred.values())])
+    remarks = [
+        _margin(board, metric, found),
+        *(f"{why}: {wording.listing(who, most=3)}." for why, who in barred.items()),
+    ]
+    where = f" ({board.task}, {board.condition_title})" if board.condition else ""
+    reason = " ".join(filter(None, remarks))
+    if not found.front:
+        return Advice(need.title, found.kind, [], METRICS[metric].title + where, reason)
+    row = board.rows[found.front[0], metric, ALL]
+    evidence = f"{METRICS[metric].title} {wording.number(row['value'])} {wording.interval(row, like=row['value'])}"
+    evidence += f" for {found.front[0]}" * (len(found.front) > 1)
+    return Advice(need.title, found.kind, found.front, evidence + where, reason, board.anchor(found.front[0], metric))
+
+
+def _margin(board: Board, metric: str, found: Standing) -> str:
+    if found.kind == "unsure":
+        return "There are too few source recordings for an interval, so no leader is named."
+    if found.kind in ("only", "none"):
+        return "No other model was entered." if found.front and len(board.models) == 1 else ""
+    best, second = [*found.front, *found.behind][:2]
+    second = untested(board, metric, best, found.behind)[0] if found.kind == "untested" else second
+    pair = board.pair(metric, best, second)
+    if pair is None:
+        apart = "do not overlap" if found.kind == "lead" else "overlap"
+        return f"Next is {second}, with {wording.number(board.value(second, metric) or 0)}; their intervals {apart}."
+    if pair["p_adjusted"] is None:
+        return f"{best} and {second} cannot be compared: {pair['note'] or 'they share too few recordings'}."
+    gap, p_value = wording.number(abs(pair["difference"])), wording.p_value(pair["p_adjusted"])
+    if found.kind == "lead":
+        return f"Better than {second} by {gap} ({p_value})."
+    return f"{best} and {second} differ by {gap}, which may be luck ({p_value})."
+
+
+def conclusion(advice: list[Advice]) -> list[tuple[str, str]]:
+    """Each model that is the one choice for something, and for what."""
+    needs: dict[str, list[str]] = {}
+    for one in advice:
+        if one.kind == "lead":
+            needs.setdefault(one.models[0], []).append(one.need.lower())
+    return [(model, wording.listing(of)) for model, of in sorted(needs.items(), key=lambda item: -len(item[1]))]
+
+
+def advice_sheet(advice: list[Advice]) -> Sheet:
+    lines = [
+        [Cell(text) for text in (one.need, wording.listing(one.models), VERDICTS[one.kind], one.evidence, one.reason)]
+        for one in advice
+    ]
+    caption = "A clear lead is significant against every other candidate. Brackets hold 95% intervals."
+    columns = [Cell(text) for text in ("Need", "Use", "Verdict", "Evidence", "Why")]
+    return Sheet("recommendations", "Recommendations", caption, columns, [Section(None, lines)])
+
+
+def first_flags(results: Results, track: str, model: str) -> list[str]:
+    """The flags of a model in the first task that it entered."""
+    return [flag.word for flag in flags(results.first_board(track, model), model)]
+
+
+def limits_sheet(results: Results, track: str, settings: Report) -> Sheet | None:
+    if not (limits := limits_of(results, track, settings)):
+        return None
+    lines = []
+    for model in results.models_of(track):
+        rows = [limited_row(results, track, model, limit.metric) for limit in limits]
+        held = [(limit, row or {}) for limit, row in zip(limits, rows, strict=True)]
+        broken = [limit for limit, row in held if not limit.holds(row.get("value"))]
+        close = [limit for limit, row in held if not limit.holds(row.get("ci_low" if limit.sign > 0 else "ci_high"))]
+        if flagged := first_flags(results, track, model):
+            verdict = Cell("no", ", ".join(flagged), "grade weak")
+        elif broken:
+            verdict = Cell("no", wording.listing(wording.name(limit.metric) for limit in broken), "grade weak")
+        elif close:
+            unsure = wording.listing(wording.name(limit.metric) for limit in close)
+            verdict = Cell("narrowly", f"not certain in {unsure}", "grade limited")
+        else:
+            verdict = Cell("yes", style="grade strong")
+        first = results.first_board(track, model)
+        scope = first.title if first is not results.of(track)[0] else ""
+        lines.append([Cell(model, scope, model=model), verdict, *map(number_cell, rows)])
+    caption = (
+        "Yes means that the whole 95% interval keeps every limit; narrowly, that the number does and its interval does "
+        "not. A number that was not measured keeps no limit. Only models that qualify are recommended."
+    )
+    columns = [Cell("Model"), Cell("Qualifies"), *(Cell(str(limit)) for limit in limits)]
+    return Sheet(f"limits-{track}", f"Who keeps your limits ({track})", caption, columns, [Section(None, lines)])

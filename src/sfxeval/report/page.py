@@ -1,0 +1,169 @@
+"""Puts the report together: `index.html`, and beside it the figures, tables and sounds that it names."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from sfxeval.report import advice, physics, plots, profile, provenance, sheets, variation, wording
+from sfxeval.report.cautions import cautions
+from sfxeval.report.drawing import Easel, Picture, colour, house_style
+from sfxeval.report.folder import Folder
+from sfxeval.report.leaderboards import TaskSheets, task_sheets
+from sfxeval.report.results import Board, Results
+from sfxeval.report.sounds import Example, add_players
+from sfxeval.study.jobs import REPORT_PAGE, slug
+from sfxeval.study.report_config import Report
+
+_TRIED = (("alignment", 1), ("diversity", 1), ("onset_skill", 1), ("fad", -1), ("variants_per_hour", 1))
+_EXPORTS = {"csv": (sheets.as_csv, "utf-8-sig"), "md": (sheets.as_markdown, "utf-8"), "tex": (sheets.as_latex, "utf-8")}
+
+
+@dataclass
+class Chapter:
+    """One task."""
+
+    name: str
+    board: Board  # its first
+    sheets: TaskSheets
+    trade_offs: list[Picture]
+    pictures: list[Picture]
+
+
+def write_report(root: Path, settings: Report, *, homes: Sequence[Path] = ()) -> None:
+    """From `root/tables`. Audio and fine-tunes are looked for under `homes`, by default under `root`."""
+    results = Results(root / "tables", homes or [root])
+    folder = Folder((root / REPORT_PAGE).parent)
+    easel = Easel(folder, results.models)
+    with house_style():
+        chapters = [_chapter(easel, results, boards, name) for name, boards in _named_tasks(results).items()]
+        curves = list(plots.finetuning(easel, results))
+    shelves = _examples(results)
+    heard = [example for _, _, examples in shelves for example in examples]
+    silence = add_players(heard, results, folder, limit_mb=settings.audio_mb)
+
+    recommended = advice.advise(results, settings)
+    own = {
+        "advice": [advice.advice_sheet(recommended)],
+        "profile": [profile.profile_sheet(results)] if results.of("variation") else [],
+        "limits": list(filter(None, (advice.limits_sheet(results, t, settings) for t in ("variation", "physics")))),
+        "provenance": provenance.provenance_sheets(results),
+    }
+    for sheet in [sheet for some in own.values() for sheet in some]:
+        _export(folder, results, sheet)
+    for chapter in chapters:
+        for sheet in chapter.sheets.all:
+            _export(folder, results, replace(sheet, title=f"{chapter.board.task_title}: {sheet.title}"))
+
+    page = _template().render(
+        title=settings.title,
+        incomplete=results.provenance["incomplete"],
+        ran=provenance.what_was_run(results),
+        advice=recommended,
+        verdicts=advice.VERDICTS,
+        conclusion=advice.conclusion(recommended),
+        cautions=cautions(results),
+        sheets=own,
+        rules={requirement: rule for requirement, (_, rule) in profile.REQUIREMENTS.items()},
+        trial=_trial(results, settings),
+        chapters=chapters,
+        curves=curves,
+        shelves=[(model, board, [one for one in examples if one.players]) for model, board, examples in shelves],
+        silence=silence,
+        rated={track: _is_rated(results, track) for track in ("variation", "physics")},
+        config=provenance.config_text(results),
+        version=results.provenance["versions"]["sfxeval"],
+        colour=partial(colour, results.models),
+        listing=wording.listing,
+    )
+    folder.write(Path(REPORT_PAGE).name, page.encode())
+    folder.finish()
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sfxeval.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["unbroken"] = _unbroken
+    return environment.get_template("index.html")
+
+
+def _unbroken(text: str) -> str:
+    """Keeps an arrow, a unit and a p-value on the line of what they belong to."""
+    return re.sub(r" (?=[↑↓→=<≥≤] |[↑↓]$|(dB|ms)$)|(?<=[→=<≥≤]) ", "\N{NO-BREAK SPACE}", text)
+
+
+def _named_tasks(results: Results) -> dict[str, list[Board]]:
+    """By a name that is safe in a file's name, and that no other task's starts with."""
+    names = [f"{track}-{slug(task).lower().replace('.', '_').replace('-', '_')}" for track, task in results.tasks]
+    unique = [name if names.count(name) == 1 else f"{index}-{name}" for index, name in enumerate(names, 1)]
+    return dict(zip(unique, results.tasks.values(), strict=True))
+
+
+def _chapter(easel: Easel, results: Results, boards: list[Board], name: str) -> Chapter:
+    first, tables = boards[0], task_sheets(boards, name)
+    if first.track == "variation":
+        trade_offs = list(plots.trade_offs(easel, first, name)) if first.action == "vary" else []
+        pictures = [*plots.sweep(easel, boards, name), *variation.comparison(easel, results, boards, name)]
+        return Chapter(name, first, tables, trade_offs, pictures)
+    tables.more += physics.caption_sheet(results, first.task, name)
+    pictures = [
+        *physics.confidence(easel, first, name),
+        *physics.caption_effect(easel, results, first.task, name),
+        *physics.pair(easel, results, first, name),
+    ]
+    return Chapter(name, first, tables, [], pictures)
+
+
+def _examples(results: Results) -> list[tuple[str, Board, list[Example]]]:
+    """Each model in the first task that it entered, in each track."""
+    return [
+        (model, board, choose(results, board, model))
+        for track, choose in (("variation", variation.examples), ("physics", physics.examples))
+        for model in results.models_of(track)
+        for board in [results.first_board(track, model)]
+    ]
+
+
+def _export(folder: Folder, results: Results, sheet: sheets.Sheet) -> None:
+    """An exported table travels alone, so it says itself whether it is incomplete."""
+    if lacking := results.provenance["incomplete"]:
+        mark = sheets.Cell(f"INCOMPLETE: there are no scores for {', '.join(lacking)}")
+        last = sheets.Section(None, [[mark] + [sheets.Cell("")] * (len(sheet.columns) - 1)])
+        sheet = replace(sheet, sections=[*sheet.sections, last])
+    for suffix, (render, encoding) in _EXPORTS.items():
+        folder.write(f"tables/{sheet.name}.{suffix}", render(sheet).encode(encoding))
+
+
+def _is_rated(results: Results, track: str) -> bool:
+    return any(board.metrics & {"s_mos", "mos", "elo"} for board in results.of(track))
+
+
+def _trial(results: Results, settings: Report) -> dict[str, Any] | None:
+    """What the page needs to try other limits on the models of the shared task."""
+    board = next((board for board in results.boards if board.action == "vary"), None)
+    if board is None:
+        return None
+    given = {1: settings.at_least, -1: settings.at_most}
+    fields = [
+        {"metric": metric, "title": wording.name(metric), "sign": sign, "bound": given[sign].get(metric)}
+        for metric, sign in _TRIED
+        if metric in board.metrics
+    ]
+    models = [
+        {
+            "name": model,
+            "flags": advice.first_flags(results, "variation", model),
+            "values": {metric: board.value(model, metric) for metric, _ in _TRIED},
+        }
+        for model in board.models
+    ]
+    return {"fields": fields, "models": models} if fields else None

@@ -1,0 +1,103 @@
+"""The figures of numbers in the variation track: trade-offs, strength sweeps and fine-tuning curves."""
+
+import csv
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+
+from sfxeval.report import wording
+from sfxeval.report.drawing import GREY, INK, Easel, Picture, label_points, new_figure, reach, settle, short
+from sfxeval.report.ranking import flags, pareto
+from sfxeval.report.results import Board, Results
+
+TRADE_OFFS = {  # each against alignment
+    "diversity": "Diversity against alignment",
+    "onset_skill": "Identity against timing",
+    "variants_per_hour": "Identity against speed",
+}
+CURVE = "loss.csv"
+
+
+def trade_offs(easel: Easel, board: Board, name: str) -> Iterator[Picture]:
+    for metric, title in TRADE_OFFS.items():
+        rows = {
+            model: (across, up)
+            for model in board.models + board.controls
+            if (across := board.row(model, metric)) and (up := board.row(model, "alignment"))
+        }
+        if not any(model in rows for model in board.models):
+            continue
+        figure = new_figure(*((4.1, 3.5) if len(board.models) < 7 else (5.6, 4.6)))
+        axes, front = figure.add_subplot(), pareto(board, metric, "alignment")
+        axes.plot(*([rows[model][side]["value"] for model in front] for side in (0, 1)), "--", color=INK, linewidth=0.9)
+        labels = []
+        for model, (across, up) in rows.items():
+            flagged = model in board.models and bool(flags(board, model))
+            look = easel.look(model) | ({"markerfacecolor": "white"} if flagged else {})
+            bars = {"xerr": reach([across]), "yerr": reach([up]), "elinewidth": 1}
+            axes.errorbar([across["value"]], [up["value"]], **bars, **look, zorder=2 + (model in board.models))
+            style = {"fontsize": 8.5, "fontweight": "bold" if model in front else "normal"}
+            style = style if model in board.models else {"fontsize": 7.5, "color": GREY, "fontstyle": "italic"}
+            labels.append((model, across["value"], up["value"], style))
+        axes.set(xlabel=wording.heading(metric), ylabel=wording.heading("alignment"))
+        axes.margins(0.12)
+        if metric == "variants_per_hour":
+            speeds = [across["value"] for across, _ in rows.values()]
+            axes.set(xscale="log", xlim=(min(speeds) / 3.2, max(speeds) * 3.2))
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(speeds) < 30 * min(speeds) else (1,)))
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        settle(figure)
+        label_points(axes, labels)
+        caption = f"On the frontier: {wording.listing(front)}." if front else "No model qualifies for the frontier."
+        yield easel.save(figure, f"{name}-pareto-{metric}", title, caption)
+
+
+def sweep(easel: Easel, boards: list[Board], name: str) -> Iterator[Picture]:
+    steps = sorted((float(board.condition), board) for board in boards if board.condition and board.action == "morph")
+    metrics = [m for m in ("alignment", "diversity", "text_similarity") if any(m in b.metrics for _, b in steps)]
+    if len(steps) < 2 or not metrics:
+        return
+    figure = new_figure(3.5 * len(metrics) + 1.5, 3)
+    for axes, metric in zip(figure.subplots(1, len(metrics), squeeze=False)[0], metrics, strict=True):
+        lines = {}
+        for model in steps[0][1].models:
+            if found := [(strength, row) for strength, board in steps if (row := board.row(model, metric))]:
+                strengths, rows = zip(*found, strict=True)
+                values = [row["value"] for row in rows]
+                lines[model] = axes.errorbar(strengths, values, reach(rows), elinewidth=1, **easel.look(model))
+        axes.set(xlabel="Strength (noise level)", ylabel=wording.heading(metric).rstrip("↑ "))
+        axes.set_xticks([strength for strength, _ in steps])
+        if metric == metrics[0]:
+            figure.legend(lines.values(), map(short, lines), loc="outside right upper")
+    caption = "A responsive model leaves the reference steadily as the strength rises. Bars are 95% intervals."
+    yield easel.save(figure, f"{name}-sweep", "Noise-level sweep", caption)
+
+
+def finetuning(easel: Easel, results: Results) -> Iterator[Picture]:
+    curves: dict[Path, str] = {}
+    for entrant in results.entrants:
+        folder = entrant["model"] and entrant["generator"] and entrant["generator"]["finetune"]["folder"]
+        if folder and (path := results.locate(f"{folder}/{CURVE}")):
+            curves.setdefault(path, entrant["model"])
+    if not curves:
+        return
+    across = min(4, len(curves))
+    down = math.ceil(len(curves) / across)
+    figure = new_figure(max(4.1, 2.9 * across), 2.5 * down)
+    for index, (path, model) in enumerate(curves.items(), 1):
+        axes = figure.add_subplot(down, across, index, title=short(model), xlabel="Step", ylabel="Loss")
+        with path.open(encoding="utf-8", newline="") as stream:
+            rows = list(csv.DictReader(stream))
+        looks = {"train": {"color": easel.colour(model), "linewidth": 1}, "validation": {"color": INK, "marker": "."}}
+        for part, look in looks.items():
+            points = [(int(row["step"]), float(row[f"{part}_loss"])) for row in rows if row[f"{part}_loss"]]
+            if points:
+                axes.plot(*zip(*points, strict=True), label="training" if part == "train" else part, **look)
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        if axes.lines:
+            axes.legend(loc="upper right", fontsize=8)
+    caption = "Each model has its own loss, so only the shapes compare. A rising validation loss is overfitting."
+    yield easel.save(figure, "finetuning", "Fine-tuning curves", caption)

@@ -1,0 +1,134 @@
+"""Who may lead, who does, and who is on a Pareto frontier."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sfxeval.report.results import Board
+from sfxeval.tables.metrics import METRICS
+from sfxeval.tables.rows import Row
+
+MAX_FAILURE_RATE = 0.05
+MAX_DUPLICATE_RATE = 0.5
+MIN_EDIT_DB = 0.1
+_SIGNS_OF_LIFE = {  # a model that is at chance in all of these gives nothing that follows from its input
+    "vary": ("alignment",),
+    "inpaint": ("alignment",),
+    "edit": ("alignment",),
+    "morph": (),  # leaving the reference behind is its job
+    "video": ("hit_coverage_above_chance", "hit_f1", "net_confidence"),
+}
+
+
+@dataclass(frozen=True)
+class Flag:
+    word: Literal["lacks clips", "copies", "like noise"]
+    reason: str  # follows the model's name
+
+
+def flags(board: Board, model: str) -> list[Flag]:
+    """Why a model cannot lead on this board."""
+    found = []
+    # Rounding must not carry exactly 5%, as a mean of means, over the limit.
+    if (failed := round(board.value(model, "failure_rate") or 0, 9)) > MAX_FAILURE_RATE:
+        found.append(Flag("lacks clips", f"has {failed:.1%} of its clips missing, silent or broken"))
+    if board.action == "edit":  # a change of level is a near duplicate, and just what was asked
+        if (change := board.value(model, "inside_distance_db")) is not None and change < MIN_EDIT_DB:
+            found.append(Flag("copies", "returns the reference unchanged"))
+    elif board.action != "morph" and (twins := board.value(model, "near_duplicate_rate") or 0) > MAX_DUPLICATE_RATE:
+        found.append(Flag("copies", f"has {twins:.0%} of its variants all but identical to the reference or a sibling"))
+    signs = [row for metric in _SIGNS_OF_LIFE[board.action] if (row := board.row(model, metric))]
+    if signs and all(_looks_like_chance(board, row) for row in signs):
+        found.append(Flag("like noise", "cannot be told from noise or an unrelated sound"))
+    return found
+
+
+def _looks_like_chance(board: Board, row: Row) -> bool:
+    """With too little data for a test, the number must at least be above its chance controls'."""
+    if row["at_chance"] is not None:
+        return row["at_chance"]
+    chance = [board.value(control, row["metric"]) for control in METRICS[row["metric"]].chance] or [0]
+    return any(value is not None and row["value"] <= value for value in chance)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """`lead`: one model beats every other candidate. `tie`: several cannot be told apart. `only`: one candidate.
+
+    `untested`: one is ahead by its interval, but a paired test is lacking, as for FAD over different references.
+    `unsure`: too little data for intervals. `none`: no candidate.
+    """
+
+    kind: Literal["lead", "tie", "untested", "only", "unsure", "none"]
+    front: list[str]
+    behind: list[str]  # the other candidates; both lists start with the best
+
+
+def standing(board: Board, metric: str, among: Sequence[str] | None = None) -> Standing:
+    """The candidates are the models without a flag whose number is not at chance."""
+    rows = {
+        model: row
+        for model in (board.models if among is None else among)
+        if (row := board.row(model, metric)) and not row["at_chance"] and not flags(board, model)
+    }
+    if not rows or METRICS[metric].better is None:
+        return Standing("none", [], [])
+    wins = {model: sum(_advantage(board, metric, model, other) > 0 for other in rows) for model in rows}
+    order = sorted(rows, key=lambda model: -wins[model])
+    if all(row["ci_low"] is None for row in rows.values()):
+        return Standing("unsure", [], order)
+    unbeaten = [model for model in order if not any(_beats(board, metric, other, model) for other in order)]
+    front = [model for model in order if not any(_beats(board, metric, other, model) for other in unbeaten)]
+    behind = [model for model in order if model not in front]
+    if len(front) > 1 or not behind:
+        return Standing("tie" if len(front) > 1 else "only", front, behind)
+    return Standing("untested" if untested(board, metric, front[0], behind) else "lead", front, behind)
+
+
+def untested(board: Board, metric: str, model: str, others: list[str]) -> list[str]:
+    """The rivals with whom a paired test was tried, and could not be made."""
+    return [other for other in others if (pair := board.pair(metric, model, other)) and pair["p_adjusted"] is None]
+
+
+def _beats(board: Board, metric: str, model: str, other: str) -> bool:
+    """By the paired test; where there is none, as for speed, by intervals that do not overlap."""
+    if (pair := board.pair(metric, model, other)) and pair["p_adjusted"] is not None:
+        return pair["better"] == "a"
+    own, theirs = board.row(model, metric), board.row(other, metric)
+    if not own or not theirs or METRICS[metric].has_target:
+        return False
+    upper, lower = (own, theirs) if METRICS[metric].sign > 0 else (theirs, own)
+    return None not in (upper["ci_low"], lower["ci_high"]) and upper["ci_low"] > lower["ci_high"]
+
+
+def _advantage(board: Board, metric: str, model: str, other: str) -> float:
+    """On the references that both have, where they were compared in pairs."""
+    about, pair = METRICS[metric], board.pair(metric, model, other)
+    if pair and pair["difference"] is not None:
+        return about.sign * pair["difference"]
+    own, theirs = (board.value(one, metric) or 0 for one in (model, other))
+    if isinstance(about.better, float):
+        return abs(theirs - about.better) - abs(own - about.better)
+    return about.sign * (own - theirs)
+
+
+def frontier(points: Mapping[str, tuple[float, float]]) -> list[str]:
+    """The points that no other matches on both axes and exceeds on one, from left to right. More is better."""
+    return sorted(
+        (
+            name
+            for name, (x, y) in points.items()
+            if not any(u >= x and v >= y and (u, v) != (x, y) for u, v in points.values())
+        ),
+        key=points.__getitem__,
+    )
+
+
+def pareto(board: Board, x: str, y: str) -> list[str]:
+    """The frontier among the models that could lead in both metrics."""
+    points = {}
+    for model in board.models:
+        across, up = board.row(model, x), board.row(model, y)
+        if across and up and not across["at_chance"] and not up["at_chance"] and not flags(board, model):
+            points[model] = (METRICS[x].sign * across["value"], METRICS[y].sign * up["value"])
+    return frontier(points)

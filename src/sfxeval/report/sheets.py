@@ -1,0 +1,180 @@
+"""One table of the report, and the same table as CSV, Markdown and LaTeX. Whatever is in a cell stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from sfxeval.report import wording
+from sfxeval.tables.rows import Row
+
+LEADS, AT_CHANCE = "lead", "chance"  # styles that the exports show too
+
+
+@dataclass
+class Cell:
+    text: str
+    detail: str = ""  # such as the interval
+    style: str = ""
+    row: Row | None = None  # the summary or comparison row behind a number
+    # In the page alone:
+    model: str | None = None  # whose colour goes before the text
+    anchor: str | None = None
+    link: str | None = None  # to an anchor
+    bar: tuple[float, float, float] | None = None  # interval and value, from 0 to 1 across the column
+    heat: float | None = None  # from 0, the table's worst, to 1
+
+
+@dataclass
+class Section:
+    heading: str | None
+    lines: list[list[Cell]]
+    controls: bool = False
+
+
+@dataclass
+class Sheet:
+    name: str  # of its files, and its id in the page
+    title: str
+    caption: str
+    columns: list[Cell]
+    sections: list[Section] = field(default_factory=list)
+
+    @property
+    def lines(self) -> list[list[Cell]]:
+        return [line for section in self.sections for line in section.lines]
+
+    @property
+    def has_heat(self) -> bool:
+        return any(cell.heat is not None for line in self.lines for cell in line)
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds numbers."""
+        return [any(line[index].row for line in self.lines) for index in range(len(self.columns))]
+
+
+def number_cell(row: Row | None, *, key: str = "value") -> Cell:
+    if row is None or row[key] is None:
+        return Cell(wording.NO_VALUE, style="absent", row=row)
+    text = wording.number(row[key], signed=key == "difference")
+    return Cell(text, wording.interval(row, like=row[key]), AT_CHANCE if row.get("at_chance") else "", row)
+
+
+def as_csv(sheet: Sheet) -> str:
+    """Each number in full, with columns beside it for its interval and what else its row says."""
+    keys = ("ci_low", "ci_high", "n", "n_missing", "at_chance", "p_adjusted", "embedder")
+    extras = [
+        [key for key in keys if any((line[index].row or {}).get(key) is not None for line in sheet.lines)]
+        for index in range(len(sheet.columns))
+    ]
+    numeric, headed = sheet.numeric, any(section.heading for section in sheet.sections)
+
+    def values(line: list[Cell]) -> Iterator[object]:
+        for cell, is_number, more in zip(line, numeric, extras, strict=True):
+            row = cell.row or {}
+            yield row.get("value", row.get("difference")) if is_number else _plain(cell)
+            yield from (row.get(key) for key in more)
+
+    header = [
+        name
+        for column, more in zip(sheet.columns, extras, strict=True)
+        for name in (_plain(column), *(f"{column.text} {key}" for key in more))
+    ]
+    lines = [[section.heading] * headed + list(values(line)) for section in sheet.sections for line in section.lines]
+    stream = io.StringIO()
+    csv.writer(stream).writerows([_inert(value) for value in line] for line in [["Section"] * headed + header, *lines])
+    return stream.getvalue()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
+
+
+def _plain(cell: Cell) -> str:
+    if not cell.detail:
+        return cell.text
+    return f"{cell.text} {cell.detail}" if cell.row else f"{cell.text} ({cell.detail})"
+
+
+def as_markdown(sheet: Sheet) -> str:
+    def marked(cell: Cell) -> str:
+        text = _markdown(_plain(cell))
+        return f"**{text}**" if cell.style == LEADS else f"{text} \\~" if cell.style == AT_CHANCE else text
+
+    lines = [list(map(marked, sheet.columns)), ["--:" if numeric else ":--" for numeric in sheet.numeric]]
+    for section in sheet.sections:
+        if section.heading:
+            lines.append([f"*{_markdown(section.heading)}*"] + [""] * (len(sheet.columns) - 1))
+        lines += [list(map(marked, line)) for line in section.lines]
+    table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return f"### {_markdown(sheet.title)}\n\n{table}\n\n{_markdown(sheet.caption)}\n"
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*_<>&|~#$!@]|\](?=[(\[:])|:(?=\S)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
+
+
+def as_latex(sheet: Sheet) -> str:
+    """Needs the packages booktabs and graphicx. A table wider than the text is scaled to fit."""
+
+    def marked(cell: Cell) -> str:
+        text, detail = _latex(cell.text), _latex(_plain(cell).removeprefix(cell.text))
+        text = {LEADS: rf"\textbf{{{text}}}", AT_CHANCE: rf"{text}$^\sim$"}.get(cell.style, text)
+        return rf"{text} {{\scriptsize {detail}}}" if detail else text
+
+    def line(cells: list[Cell]) -> str:
+        return " & ".join(map(marked, cells)) + r" \\"
+
+    body = []
+    for section in sheet.sections:
+        body.append(r"\midrule")
+        if section.heading:
+            body.append(rf"\multicolumn{{{len(sheet.columns)}}}{{l}}{{\emph{{{_latex(section.heading)}}}}} \\")
+        body += map(line, section.lines)
+    return "\n".join(
+        [
+            r"% Needs \usepackage{booktabs,graphicx}",
+            r"\begin{table*}",
+            r"\centering\small",
+            rf"\caption{{{_latex(sheet.title)}. {_latex(sheet.caption)}}}",
+            rf"\label{{tab:{sheet.name}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in sheet.numeric)}}}",
+            r"\toprule",
+            line(sheet.columns),
+            *body,
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table*}",
+            "",
+        ]
+    )
+
+
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {char: f"{{{char}}}" for char in "[]*-`'"}  # which would be read as an option of \\, or join their neighbour
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r'\texttt{"}',
+        "↑": r"$\uparrow$",
+        "↓": r"$\downarrow$",
+        "→": r"$\to$",
+        "≥": r"$\geq$",
+        "≤": r"$\leq$",
+        wording.MINUS: "$-$",
+        wording.NO_VALUE: "--",
+    }
+)
+
+
+def _latex(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX)

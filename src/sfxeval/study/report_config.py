@@ -1,0 +1,32 @@
+"""The `report:` section of a study."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+
+from sfxeval.errors import suggest
+from sfxeval.study.sections import Section
+from sfxeval.tables.metrics import METRICS
+
+
+class Report(Section):
+    """What the report shows. A change here rebuilds the report, and nothing else."""
+
+    title: str = "Which generator should we use?"
+    """Its heading."""
+    at_least: dict[str, float] = {}
+    """Metric -> the lowest value that you accept. Only models that keep every limit are recommended."""
+    at_most: dict[str, float] = {}
+    """Metric -> the highest value that you accept."""
+    audio_mb: Annotated[float, Field(ge=0)] = 25
+    """The most that the players' sound files may take. With 0 the report has no players."""
+
+    @field_validator("at_least", "at_most", mode="before")
+    @classmethod
+    def _known_metrics(cls, limits: Any) -> Any:
+        for metric in map(str, limits if isinstance(limits, dict) else ()):
+            if metric.isdigit():  # what YAML makes of {variants_per_hour: 1,000}
+                raise ValueError("write numbers without commas, as in 1000 and 0.5")
+            if metric not in METRICS:
+                raise ValueError(f'unknown metric "{metric}"; {suggest(metric, METRICS)}')
+        return {} if limits is None else limits
