@@ -3,7 +3,8 @@ output: results  # relative paths start at this file's folder
 seed: 0
 
 variation:
-  dataset: {kind: synthetic}  # or {kind: esc, path: data/ESC-50}, or {kind: folder, path: my-sound-bank}
+  # Or {kind: esc, path: data/ESC-50}, or {kind: folder, path: my-sound-bank}; `tasks` then needs their class names.
+  dataset: {kind: synthetic, clips_per_class: 12}
   variants: 10
   # `texture` needs no weights. Without these two lines you get the paper's scorers, imagebind and vggish.
   embedder: texture
@@ -13,6 +14,13 @@ variation:
     granular: {kind: granular}  # grains of the class's training clips, under the reference's envelope
     # theirs: {kind: folder, path: outputs/theirs}  # made elsewhere, named <reference>_seed<N>.wav
     # mine: {kind: "my_module:MyGenerator"}         # see docs/own-model.md
+    crossfade: {kind: crossfade}            # morphs
+    autoregressive: {kind: autoregressive}  # inpaints
+    effects: {kind: effects}                # edits
+  tasks:  # each is entered by the models that can; see docs/tasks.md
+    morphing: {kind: morph, targets: {rain: laser, engine: glass}, strengths: [0.2, 0.5, 0.8], variants: 3}
+    inpainting: {kind: inpaint, classes: [rain, engine], variants: 3}
+    editing: {kind: edit, classes: [rain, engine], variants: 3}
 
 physics:
   datasets:

@@ -166,3 +166,12 @@ def test_the_same_rhythm_or_the_same_opening_is_no_duplicate():
     changed = np.append(long[: 8 * RATE], noise(2, seed=1))
     assert pair.near_duplicates(describe(long), [describe(changed), describe(long[100:])]) == [False, True]
     assert pair.near_duplicates(describe(long), []) == []
+
+
+def test_padding_gives_noise_no_onset_skill():
+    def padded_noise(seed):
+        native = Audio(np.random.default_rng(seed).standard_normal(24_000).astype(np.float32), 16_000)
+        return pair.describe(native.fit(4), native)
+
+    skills = [pair.compare(padded_noise(seed), padded_noise(seed + 100))["onset_skill"] for seed in range(40)]
+    assert abs(np.mean(skills)) < 0.15

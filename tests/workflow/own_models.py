@@ -74,6 +74,26 @@ class Moody(Generator):
         return Audio(sound.samples * {"knock2": 0, "ping0": np.nan}.get(request.source.stem, 1), sound.rate_hz)
 
 
+class Flaky(Generator):
+    """Every other request crashes on its first try."""
+
+    def generate(self, request, seed):
+        tried = HERE / f"tried {seed}"
+        if request.source.stem in ("knock0", "knock2", "ping1") and not tried.exists():
+            tried.touch()
+            raise MemoryError
+        return read_audio(request.source)
+
+
+class Patchy(Generator):
+    """Every other request always crashes."""
+
+    def generate(self, request, seed):
+        if request.source.stem in ("knock0", "knock2", "ping1"):
+            raise MemoryError
+        return read_audio(request.source)
+
+
 class Broken(Generator):
     def generate(self, request, seed):
         raise RuntimeError("out of order")

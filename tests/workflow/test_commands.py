@@ -123,12 +123,13 @@ def test_clean_removes_only_what_no_setting_uses(home, bank, calls):
         return len(list(home.glob(f"results/{top}/Hiss/*")))
 
     run_in_process(study(1))
+    run_in_process(study(5).rename(home / "other.yaml"))
     run_in_process(study(2))
     (home / "results/ratings.csv").touch()
-    assert "--delete removes them" in sfxeval("clean", study(2)) and stores("audio") == 2
+    assert "--delete removes them" in sfxeval("clean", study(2)) and stores("audio") == 3
     sfxeval("clean", study(2), "--delete")
-    assert (stores("audio"), stores("finetunes")) == (1, 1) and (home / "results/ratings.csv").exists()
-    assert run_in_process(study(2)) == []
+    assert (stores("audio"), stores("finetunes")) == (2, 1) and (home / "results/ratings.csv").exists()
+    assert [job.rule for job in run_in_process(home / "other.yaml")] == ["tables"]
 
     (home / "trap").write_text("generate:5 die")
     with pytest.raises(Exception, match="signal 9"):

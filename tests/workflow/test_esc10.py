@@ -19,10 +19,9 @@ def test_controls_and_baselines_stand_where_they_should(shared, tmp_path):
     assert value("jitter", "near_duplicate_rate") < 0.05 < value("copy", "near_duplicate_rate") == 1
 
     # The protocol's own figures come from one draw for each reference, so they carry about twice our sampling error.
-    published = {"other-class": (1.05, 0.008, 61, 0.03), "noise": (0.97, 0.027, 43, 0.08)}
+    published = {"other-class": (1.05, 0.008, 61, 0.03, 0.01), "noise": (0.97, 0.027, 43, 0.08, 0.01)}
     for control, figures in published.items():
-        assert value(control, "onset_skill") == pytest.approx(0, abs=0.02)
-        metrics = ("fwhm_ratio", "pre_onset_delta", "onset_error_ms", "envelope_correlation")
+        metrics = ("fwhm_ratio", "pre_onset_delta", "onset_error_ms", "envelope_correlation", "onset_skill")
         for metric, figure in zip(metrics, figures, strict=True):
             half = value(control, metric, "ci_high") - value(control, metric)
             assert value(control, metric) == pytest.approx(figure, abs=2 * half), (control, metric)

@@ -41,6 +41,12 @@ def test_bad_clips_and_references_are_counted_and_named(home, bank):
     assert all(part in printed for part in ("knock0, variant 1: too loud for me", "oops", "ping1.wav is silent", "NaN"))
 
 
+def test_a_crash_gets_a_second_try_and_scattered_ones_fail_no_job(home, bank):
+    models = {"flaky": "own_models:Flaky", "patchy": "own_models:Patchy"}
+    run_in_process(write_study(home / "s.yaml", models, dataset=bank))
+    assert [number(home / "results", model, "failure_rate")["value"] for model in models] == [0, 0.5]
+
+
 def test_a_broken_model_stops_no_other_and_the_rest_is_marked_incomplete(home, bank):
     study = write_study(home / "s.yaml", {"broken": "own_models:Broken", "jitter": "jitter"}, dataset=bank)
     printed = command("snakemake", "--cores=2", "-s", REPO / "Snakefile", "--configfile", study, cwd=home, ok=False)

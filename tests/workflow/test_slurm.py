@@ -17,6 +17,7 @@ from sfxeval.study.config import read_study
 from sfxeval.study.plan import make_plan
 from sfxeval.study.resources import request
 
+pytestmark = pytest.mark.xdist_group("slurm")
 QUICK = ("--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1")
 
 

@@ -14,7 +14,7 @@ def clean(
     studies: StudiesArgument,
     delete: Annotated[bool, typer.Option("--delete", help="Remove them. Without this they are only listed.")] = False,
 ) -> None:
-    """List the results that no current setting uses. Name every study that writes to the same output folder."""
+    """List the results that no current setting uses."""
     from sfxeval.stages.unused import unused
     from sfxeval.study.config import read_study
     from sfxeval.study.jobs import Plan

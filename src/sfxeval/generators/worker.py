@@ -76,7 +76,8 @@ def generate(generator: Generator, job: dict[str, Any]) -> None:
     crashes = 0
     for number, item in enumerate(job["items"], 1):
         statuses = _generate_item(generator, item, run)
-        crashes = crashes + 1 if set(statuses) == {"crashed"} else 0
+        if not item["crashed_before"]:  # those follow one another when a shard is resumed
+            crashes = crashes + 1 if set(statuses) == {"crashed"} else 0
         if crashes == MAX_CRASHES_IN_A_ROW:
             raise InputError(f"the model crashed on {crashes} requests in a row; finished clips are kept")
         left_min = (time.perf_counter() - started) / number * (len(job["items"]) - number) / 60

@@ -1,6 +1,6 @@
 """The signal metrics of a reference and its variants. Each clip is analysed once, by `describe`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,8 +22,11 @@ class Description:
 def describe(scored: Audio, native: Audio) -> Description:
     """Analyse a clip, given as it is scored (16 kHz, cropped and padded) and, unpadded, at its file's rate."""
     samples = scored.resample(transients.RATE_HZ).samples
+    onsets = transients.find(transients.onset_envelope(samples))
+    # Chance is found by rotating the peaks within the clip. Rotating them into its padding would flatter any variant.
+    unpadded = 1 + round(native.duration_s * transients.RATE_HZ) // transients.HOP
     return Description(
-        onsets=transients.find(transients.onset_envelope(samples)),
+        onsets=replace(onsets, frames=max([unpadded, *(peak + 1 for peak in onsets.peaks[-1:])])),
         rms=envelope.rms_envelope(samples),
         loudness_lufs=loudness.loudness_lufs(native),
         bandwidth_hz=bandwidth.bandwidth_hz(native),

@@ -11,11 +11,12 @@ Each file of `requests` has `items`, with at least these keys:
 The shard record has `clips`, each with its `id`, `condition`, `variant`, `path`, `status` and, unless "ok", `detail`.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from sfxeval.errors import InputError
-from sfxeval.files import digest, read_record, seed_from, write_record
+from sfxeval.files import digest, read_record, seed_from, sha256, write_record
 from sfxeval.stages.finetune import FINISHED
 from sfxeval.stages.workers import file_hashes, run_worker
 from sfxeval.study.jobs import slug
@@ -42,8 +43,12 @@ def run(
         if finetune and not (root / tuned["folder"] / FINISHED).exists():
             (root / finetune).unlink()
             raise InputError(f"the fine-tune {root / tuned['folder']} has been deleted; run again to repeat it")
+        finetuned = finetune and root / tuned["folder"]
         print(f"{sum(len(work['clips']) for work in missing)} clips to generate, in {root / store}")
-        run_worker("generate", model, settings, finetuned=finetune and root / tuned["folder"], items=missing)
+        run_worker("generate", model, settings, finetuned=finetuned, items=missing)
+        # A passing fault, such as a GPU out of memory, is not the model's failure: a new process tries once more.
+        if again := [work for item in items if (work := _work(root, store, item))["crashed_before"]]:
+            run_worker("generate", model, settings, finetuned=finetuned, items=again)
 
     clips = [
         {"id": item["id"], "condition": item["condition"], "variant": number, "seed": seed, "path": path}
@@ -76,19 +81,28 @@ def _clip_path(store: Path, item: dict[str, Any], number: int, seed: int) -> Pat
 def _work(root: Path, store: Path, item: dict[str, Any]) -> dict[str, Any]:
     """What the worker still has to do for an item."""
     paths = [(root / _clip_path(store, item, number, seed), seed) for number, seed in item["seeds"]]
+    statuses = {path: _status(path) for path, _ in paths}
     return {
         "name": item["name"],
         "source": root / item["path"],
         "request": item["request"],
         "prepare_seed": seed_from(item["request"]["action"]),
         "variants": len(paths),
-        "clips": [{"path": path, "seed": seed} for path, seed in paths if not _is_finished(path)],
+        "clips": [{"path": path, "seed": seed} for path, seed in paths if statuses[path] != "ok"],
+        "crashed_before": "crashed" in statuses.values(),
     }
 
 
-def _is_finished(path: Path) -> bool:
+def _status(path: Path) -> str | None:
+    """How a clip's last try ended; None where there was none, or its file has been deleted."""
     record = path.with_suffix(".json")
-    return path.exists() and record.exists() and read_record(record)["status"] == "ok"
+    status = read_record(record)["status"] if record.exists() else None
+    return None if status == "ok" and not path.exists() else status
+
+
+def clip_hashes(root: Path, paths: Iterable[str | None]) -> dict[str, str]:
+    """What each file holds as it is scored. Listeners' ratings are tied to this, and it outlives the audio."""
+    return {path: sha256(root / path)[:16] for path in dict.fromkeys(paths) if path and (root / path).is_file()}
 
 
 def read_shard(root: Path, record: str) -> dict[str, Any]:

@@ -10,6 +10,11 @@ from sfxeval.study.jobs import RULES, Plan, slug
 def unused(plans: list[Plan]) -> list[Path]:
     """Job outputs with their logs, generated audio and fine-tunes, in the one output folder of these plans."""
     root = plans[0].root
+    known = {plan.study_file: plan for plan in plans}
+    for other in Plan.saved(root):  # another study that writes here keeps its last run, for as long as its file exists
+        if other.study_file not in known and (not other.study_file or Path(other.study_file).exists()):
+            known[other.study_file] = other
+            plans = [*plans, other]
     jobs = [job for plan in plans for job in plan.jobs.values()]
     used = {root / job.path for job in jobs}
     busy = set()  # where an unfinished job keeps its work is known only once it runs, so its whole kind stays

@@ -25,12 +25,15 @@ class Study(Section):
     """The variation track."""
     physics: Physics | None = None
     """The physics track."""
+    listening: StudyPath | None = Path("listening")
+    """Where listening tests and their ratings are kept, apart from the results. `null` uses no ratings."""
     report: Report = Field(default_factory=Report)
     """The report's title, and the limits that a model must keep to be recommended."""
     cluster: Cluster = Field(default_factory=Cluster)
     """Partitions, account, GPU, memory and time."""
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _file: Path | None = PrivateAttr(default=None)
     _typed: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @property
@@ -39,19 +42,30 @@ class Study(Section):
         return self._folder
 
     @property
+    def file(self) -> Path | None:
+        """None for the studies that `sfxeval score` and `sfxeval physics` make."""
+        return self._file
+
+    @property
     def typed(self) -> dict[str, Any]:
         """The config as it was typed, less the keys that change no result."""
-        return {key: value for key, value in self._typed.items() if key not in ("cluster", "output", "report")}
+        apart = ("cluster", "output", "report", "listening")
+        return {key: value for key, value in self._typed.items() if key not in apart}
 
     @property
     def identity(self) -> str:
-        """The same for the same config, wherever its folder has been moved."""
-        return digest(self.typed)
+        """The same for the same config, wherever its folder has been moved and whichever ratings it names."""
+        typed = self.typed
+        if isinstance(variation := typed.get("variation"), dict):
+            typed["variation"] = {key: value for key, value in variation.items() if key != "ratings"}
+        return digest(typed)
 
     @model_validator(mode="after")
     def _has_a_track(self) -> "Study":
         if self.variation is None and self.physics is None:
             raise ValueError("a study needs a `variation:` or a `physics:` section")
+        if self.variation and self.variation.ratings and not self.listening:
+            raise ValueError("variation.ratings needs a `listening:` folder, to remember which audio was rated")
         return self
 
 
@@ -67,9 +81,11 @@ def read_study(path: Path, overrides: dict[str, Any] | None = None) -> Study:
     if not isinstance(typed, dict):
         raise InputError(f"{path} must hold keys such as `variation:`, not a {type(typed).__name__}")
     try:
-        return make_study(typed | (overrides or {}), path.absolute().parent)
+        study = make_study(typed | (overrides or {}), path.absolute().parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    study._file = path.resolve()
+    return study
 
 
 def make_study(typed: dict[str, Any], folder: Path) -> Study:

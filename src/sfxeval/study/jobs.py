@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,14 +33,14 @@ RULES = {
     "generate": Rule("audio/shards", ".json", 1),  # beside the clips, so that deleting those deletes their records
     "collect": Rule("collected", ".json", 1),
     "embed": Rule("embeddings", ".npz", 1),
-    "measure": Rule("measures", ".json", 1),
+    "measure": Rule("measures", ".json", 2),
     "score": Rule("scores", ".parquet", 1),
     "physics_render": Rule("data/strikes", ".json", 1),
     "physics_cues": Rule("cues", ".json", 1),
     "physics_videos": Rule("videos/requests", ".json", 1),
     "physics_recordings": Rule("videos/recordings", ".json", 1),
     "physics_training": Rule("videos/training", ".json", 1),
-    "physics_analyse": Rule("analyses", ".json", 1),
+    "physics_analyse": Rule("analyses", ".json", 2),
     "physics_gate": Rule("gates", ".json", 1),
     "physics_embed": Rule("physics-embeddings", ".npz", 1),
     "physics_score": Rule("physics-scores", ".parquet", 1),
@@ -81,6 +81,7 @@ class Plan:
     identity: str = ""  # of the study's config
     cluster: dict[str, Any] = field(default_factory=dict)
     jobs: dict[str, Job] = field(default_factory=dict)
+    study_file: str | None = None
 
     def add(
         self,
@@ -127,7 +128,8 @@ class Plan:
 
     def save(self) -> Path:
         """Jobs read this copy, so that a study or data set edited during a run cannot change them."""
-        record = {"identity": self.identity, "cluster": self.cluster, "jobs": [vars(job) for job in self.jobs.values()]}
+        jobs = [vars(job) for job in self.jobs.values()]
+        record = {"identity": self.identity, "study_file": self.study_file, "cluster": self.cluster, "jobs": jobs}
         path = self.root / "plans" / f"{self.identity}-{digest(record)}.json"
         write_record(path, record)
         return path
@@ -135,14 +137,19 @@ class Plan:
     @classmethod
     def load(cls, path: Path) -> "Plan":
         record = read_record(path)
-        jobs = [Job(**job) for job in record["jobs"]]
-        return cls(path.parents[1], record["identity"], record["cluster"], {job.path: job for job in jobs})
+        jobs = [Job(**job) for job in record.pop("jobs")]
+        return cls(path.parents[1], jobs={job.path: job for job in jobs}, **record)
 
     @classmethod
     def last_run(cls, root: Path, identity: str) -> "Plan | None":
         """The plan of the latest run of this config."""
-        saved = list((root / "plans").glob(f"{identity}-*.json"))
-        return cls.load(max(saved, key=lambda path: path.stat().st_mtime_ns)) if saved else None
+        return next(cls.saved(root, identity), None)
+
+    @classmethod
+    def saved(cls, root: Path, identity: str = "*") -> Iterator["Plan"]:
+        """The plans that have been run in an output folder, the latest first."""
+        paths = (root / "plans").glob(f"{identity}-*.json")
+        return map(cls.load, sorted(paths, key=lambda path: -path.stat().st_mtime_ns))
 
 
 def slug(text: Any) -> str:

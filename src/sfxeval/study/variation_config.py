@@ -137,6 +137,8 @@ class Variation(Section):
     """Classes that a model was pretrained on. The shared task is then also reported for these and for the rest."""
     tasks: dict[str, Annotated[AnyTask, by_kind(Vary, Morph, Inpaint, Edit)]] = {}
     """Name -> capability study, beside the shared task `ata`."""
+    ratings: StudyPath | None = None
+    """A CSV file of S-MOS ratings collected elsewhere, with the columns rater, model, reference, variant, rating."""
     shards: PositiveInt | None = None
     """Jobs for each model and task. By default a shard is at most about an hour of work. Never changes a result."""
 
