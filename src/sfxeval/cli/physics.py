@@ -54,7 +54,7 @@ def physics(
         "controls": controls,
         "shards": cores * max(1, math.ceil(files / MAX_CLIPS_PER_SHARD / cores)),
     }
-    study = make_study({"output": str(out), "physics": section}, Path.cwd())
+    study = make_study({"output": str(out), "listening": None, "physics": section}, Path.cwd())
     plan = make_plan(study, alone=True)
     refuse_if_doomed(study, plan)
     run_here(plan, jobs=jobs)

@@ -39,7 +39,7 @@ def score(
         "fad_embedder": {"kind": fad_embedder, "weights": fad_weights and str(fad_weights)},
         "crop_s": crop,
     } | ({} if count is None else {"variants": count})
-    study = make_study({"output": str(out), "variation": variation}, Path.cwd())
+    study = make_study({"output": str(out), "listening": None, "variation": variation}, Path.cwd())
     plan = make_plan(study, numbers=_numbers(references, variants) if count is None else None)
     refuse_if_doomed(study, plan)
     run_here(plan, jobs=jobs)

@@ -11,7 +11,7 @@ from sfxeval.files import read_record, write_record
 from sfxeval.metrics import pair
 from sfxeval.metrics.locality import edit_locality
 from sfxeval.metrics.transients import RATE_HZ
-from sfxeval.stages.generate import read_shard
+from sfxeval.stages.generate import clip_hashes, read_shard
 from sfxeval.stages.trials import Sound, Trial, control_trials, model_trials, reference_sound
 
 Describe = Callable[[Sound], pair.Description]
@@ -37,7 +37,8 @@ def run(
             print(f"{number}/{len(trials)} references measured")
     for detail in dict.fromkeys(row["detail"] for row in rows if row["status"] != "ok"):
         print(f"warning: {detail}")
-    write_record(target, {"rows": rows, "shard": shard and _about(shard)})
+    hashes = clip_hashes(root, (row[key] for row in rows for key in ("path", "reference_path")))
+    write_record(target, {"rows": rows, "hashes": hashes, "shard": shard and _about(shard)})
 
 
 def _measure(root: Path, trial: Trial, describe: Describe) -> list[dict[str, Any]]:

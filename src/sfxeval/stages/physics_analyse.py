@@ -6,6 +6,7 @@ from pathlib import Path
 from sfxeval.files import write_record
 from sfxeval.physics.analysis import analyse
 from sfxeval.physics.records import Analysis
+from sfxeval.stages.generate import clip_hashes
 from sfxeval.stages.physics_takes import Take, read_takes
 
 _TIMING_KEYS = ("id", "condition", "seconds", "hardware", "load_s", "peak_mib", "rate_hz")
@@ -22,7 +23,8 @@ def run(root: Path, target: Path, *, cues: str, record: str, mode: str | None) -
         if number % 200 == 0:
             print(f"{number}/{len(takes)} analysed")
     timed = [{key: clip[key] for key in _TIMING_KEYS} for clip in shard["clips"] if "seconds" in clip]
-    write_record(target, {"rows": rows, "generator": shard["generator"], "notices": shard["notices"], "timed": timed})
+    about = {"generator": shard["generator"], "notices": shard["notices"], "timed": timed}
+    write_record(target, {"rows": rows, "hashes": clip_hashes(root, (row["path"] for row in rows)), **about})
 
 
 def _analyse(root: Path, take: Take) -> Analysis:

@@ -61,9 +61,11 @@ def run(
     notices += read_record(root / training)["notices"] if training else []
 
     rows, sheets, fad_embedder = [], [], None
+    hashes: dict[str, str] = {}
     for name, jobs in entrants.items():
         heard = _read(root, jobs, constant)
         notices += [f"{name}, {task}: {notice}" for shard in heard.shards for notice in shard["notices"]]
+        hashes |= {path: content for shard in heard.shards for path, content in shard["hashes"].items()}
         cases = metadata.cases
         if name == "recorded":
             cases = [case for case in cases if (None, case.name, 0, 0) in heard.analyses]
@@ -113,6 +115,7 @@ def run(
         },
         "cases": [(case.name, case.category, groups[case.name]) for case in metadata.cases],
         "sheets": sheets,
+        "hashes": hashes,
         "stand_in": _stand_in(heard.clap),
         "generator": heard.shards[0]["generator"] if model else None,
         "timed": timed,

@@ -5,34 +5,34 @@ from pathlib import Path
 
 from sfxeval.errors import InputError
 from sfxeval.files import write_record
+from sfxeval.stages.ratings import Collected, collect
 from sfxeval.stages.report import replace_report
 from sfxeval.stages.tables import write_tables
 from sfxeval.study.config import Study, read_study
-from sfxeval.study.jobs import REPORT_PAGE, SUMMARY_TEXT, Plan
-from sfxeval.study.plan import make_plan
+from sfxeval.study.jobs import REPORT_PAGE, SUMMARY_TEXT
+from sfxeval.study.plan import latest_plan
 from sfxeval.tables.join import join
 from sfxeval.tables.schemas import Scores
 
 
 def rebuild(paths: list[Path], *, allow_incomplete: bool, joined: Path) -> None:
     studies = {label: read_study(path) for label, path in _labelled(paths).items()}
-    scores, lacking = {}, []
+    scores, lacking, heard = {}, [], Collected()
     for label, study in studies.items():
-        scores[label], absent = _rebuild_one(label, study, allow_incomplete=allow_incomplete)
+        scores[label], absent, own = _rebuild_one(label, study, allow_incomplete=allow_incomplete)
+        heard |= own
         lacking += [f"{name} of {label}" for name in absent]
         _show(study.output)
     if len(studies) > 1:
         config = {label: study.typed for label, study in studies.items()}
-        write_tables(joined, join(scores), config=config, lacking=lacking)
+        write_tables(joined, join(scores), config=config, heard=heard, lacking=lacking)
         replace_report(joined, next(iter(studies.values())).report, homes=[one.output for one in studies.values()])
         print(f"\nJoined: {', '.join(studies)}")
         _show(joined)
 
 
-def _rebuild_one(label: str, study: Study, *, allow_incomplete: bool) -> tuple[list[Scores], list[str]]:
-    # The plan of this config's last run names the scores even where the data has since gone. A config that has
-    # never run, such as one with a model taken out, is planned afresh.
-    plan = Plan.last_run(study.output, study.identity) or make_plan(study)
+def _rebuild_one(label: str, study: Study, *, allow_incomplete: bool) -> tuple[list[Scores], list[str], Collected]:
+    plan = latest_plan(study)
     (tables,) = plan.of("tables")
     jobs = [plan.jobs[path] for path in tables.inputs]
     done = [job for job in jobs if plan.is_done(job)]
@@ -44,14 +44,15 @@ def _rebuild_one(label: str, study: Study, *, allow_incomplete: bool) -> tuple[l
             f"{label} has no scores for {', '.join(lacking)}. Run the study, or add --allow-incomplete for the rest."
         )
     scores = [Scores.read(plan.root / job.path) for job in done]
-    write_tables(plan.root, scores, config=study.typed, lacking=lacking)
+    heard = collect(scores, **tables.arguments["ratings"], complete=not lacking)
+    write_tables(plan.root, scores, config=study.typed, heard=heard, lacking=lacking)
     if not lacking:
         write_record(plan.root / tables.path, {})
     replace_report(plan.root, study.report)
     for report in plan.of("report"):
-        if not lacking and report.arguments["settings"] == study.report.model_dump():
+        if not lacking:
             write_record(plan.root / report.path, {})
-    return scores, lacking
+    return scores, lacking, heard
 
 
 def _labelled(paths: list[Path]) -> dict[str, Path]:

@@ -96,6 +96,7 @@ def run(
             "revisions": [RULES[rule].revision for rule in ("embed", "measure", "score")],
         },
         "estimates": estimates,
+        "hashes": {path: content for part in measured for path, content in part["hashes"].items()},
         "generator": shards[0]["generator"] if shards else None,
         "timed": [clip | {"source": sources[clip["id"]]} for shard in shards for clip in shard["timed"]],
         "notices": [notice for part in shards or [prepared] for notice in part["notices"]],

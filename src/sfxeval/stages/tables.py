@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from sfxeval import __version__
 from sfxeval.files import atomic, write_record
+from sfxeval.stages.ratings import UNRATED, Collected, collect
 from sfxeval.study.jobs import RULES, SUMMARY_TEXT
 from sfxeval.tables import text
 from sfxeval.tables.schemas import COMPARISONS, SUMMARY, Scores, TrackTables, write_table
@@ -18,20 +19,27 @@ from sfxeval.tables.schemas import COMPARISONS, SUMMARY, Scores, TrackTables, wr
 _LIBRARIES = ("numpy", "scipy", "soundfile", "librosa", "torch", "transformers", "snakemake")
 
 
-def run(root: Path, target: Path, *, scores: list[str], config: dict[str, Any]) -> None:
-    write_tables(root, [Scores.read(root / path) for path in scores], config=config)
+def run(root: Path, target: Path, *, scores: list[str], config: dict[str, Any], ratings: dict[str, Any]) -> None:
+    stored = [Scores.read(root / path) for path in scores]
+    write_tables(root, stored, config=config, heard=collect(stored, **ratings))
     write_record(target, {})
 
 
-def write_tables(root: Path, scores: list[Scores], *, config: dict[str, Any], lacking: Sequence[str] = ()) -> None:
+def write_tables(
+    root: Path, scores: list[Scores], *, config: dict[str, Any], heard: Collected = UNRATED, lacking: Sequence[str] = ()
+) -> None:
     """`lacking` names the models whose scores should have been there, and marks every table as incomplete."""
     tracks: list[TrackTables] = [
         importlib.import_module(f"sfxeval.tables.{track}").aggregate([s for s in scores if s.about["track"] == track])
         for track in sorted({one.about["track"] for one in scores}, reverse=True)
     ]
+    if heard.ratings:
+        from sfxeval.tables import listeners
+
+        tracks.append(listeners.aggregate(heard.ratings, scores, [row for track in tracks for row in track.summary]))
     summary = [row | {"incomplete": bool(lacking)} for track in tracks for row in track.summary]
     warnings = [f"INCOMPLETE: there are no scores for {', '.join(lacking)}"] if lacking else []
-    warnings += [warning for track in tracks for warning in track.warnings]
+    warnings += [warning for track in tracks for warning in track.warnings] + heard.warnings
     generators = {one.about["model"]: one.about["generator"] for one in scores if one.about["generator"]}
     notes = [f"{model}: {note}" for model, generator in generators.items() if model for note in generator["notes"]]
     tables = {
@@ -57,7 +65,7 @@ def write_tables(root: Path, scores: list[Scores], *, config: dict[str, Any], la
     for stale in (root / RULES["tables"].folder).glob("*.json"):
         stale.unlink()
     tracks_own = ("tables/variation_*.parquet", "tables/physics_*.parquet", "official/**/*_results.json")
-    for stale in [path for pattern in tracks_own for path in root.glob(pattern)]:
+    for stale in [path for pattern in (*tracks_own, "tables/listening_*.parquet") for path in root.glob(pattern)]:
         stale.unlink()
     paths = [root / "tables" / f"{name}.parquet" for name in tables]
     for path, table in zip(paths, tables.values(), strict=True):

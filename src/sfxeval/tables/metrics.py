@@ -86,10 +86,18 @@ PHYSICS = {
     },
 }
 
+# From listeners' ratings, and only where there are some.
+LISTENERS = {
+    "s_mos": Metric("S-MOS", "higher", "", ("R1", "R2"), ("other-class",), headline=True),
+    "mos": Metric("Realism MOS", "higher", "", ("R1",), NOISE, headline=True),
+    "elo": Metric("Elo", "higher", headline=True),
+}
+
 METRICS = {
     **PER_CLIP,
     **PHYSICS,
     **PER_SET,
+    **LISTENERS,
     "strength_alignment_rho": Metric("Alignment against strength", "lower", "", ("R6",), (), "embedder"),
     "strength_diversity_rho": Metric("Diversity against strength", "higher", "", ("R6",), (), "embedder"),
     "strength_text_rho": Metric("Text similarity against strength", "higher", "", ("R6",), (), "text_embedder"),

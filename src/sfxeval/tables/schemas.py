@@ -43,6 +43,13 @@ CLIPS = _schema(
     (" ".join([*PER_CLIP, "fad_outlier", "region_start_s", "region_end_s"]), _NUMBER),
     ("reference_path path", _TEXT),
 )
+AGREEMENT = _schema(
+    ("track task condition listeners level metric", _TEXT),
+    ("rho ci_low ci_high p_value", _NUMBER),
+    ("n", _COUNT),
+    ("embedder note", _TEXT),
+)
+RATERS = _schema(("test question rater screening", _TEXT), ("n n_used n_set_aside", _COUNT))
 
 
 def group_of(label: str | None) -> str:

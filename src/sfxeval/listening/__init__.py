@@ -1,0 +1,1 @@
+"""Listening tests: choosing the trials, making their stimuli, serving them, and reading the answers."""

@@ -1,0 +1,145 @@
+"""Ratings that were collected elsewhere, from the CSV file that `variation.ratings` names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from sfxeval.audio import FFMPEG_SUFFIXES, SOUNDFILE_SUFFIXES
+from sfxeval.datasets.common import caseless, without_suffix
+from sfxeval.errors import InputError, suggest
+from sfxeval.files import digest, read_record, write_record
+from sfxeval.listening.answers import TEXT_MARK
+from sfxeval.spreadsheet import read_rows
+from sfxeval.study.variation_config import SHARED_TASK
+from sfxeval.tables.ratings import ANCHORS, Clip, Rating, clips_of
+from sfxeval.tables.schemas import Scores
+
+REQUIRED: dict[str, tuple[str, ...]] = {
+    "rater": ("listener", "participant", "rater id"),
+    "model": ("system", "method"),
+    "reference": (),
+    "variant": ("seed",),
+    "rating": ("score",),
+}
+OPTIONAL: dict[str, tuple[str, ...]] = dict.fromkeys(("task", "condition", "question", "content", "test"), ())
+QUESTIONS = {"s_mos": "s_mos", "s-mos": "s_mos", "smos": "s_mos", "mos": "mos", "realism": "mos"}
+MAX_MIB = 100
+
+
+def read_ratings(path: Path, scores: list[Scores], *, folder: Path, strict: bool) -> tuple[list[Rating], list[str]]:
+    """The file's ratings, and warnings. With `strict`, a row that never named a clip of the study is an error.
+
+    A row without `content` is tied to the audio that the study has when the row is first read. That is remembered in
+    `folder`, for each rater's rows of each model together: rating a model again gives other rows, and so a new tie.
+    """
+    if path.is_file() and path.stat().st_size > MAX_MIB << 20:
+        raise InputError(f"{path} is larger than the limit of {MAX_MIB} MiB")
+    groups, blank = defaultdict(list), []
+    raters: dict[str, str] = {}
+    for line, row in read_rows(path, required=REQUIRED, optional=OPTIONAL):
+        if not row["rating"]:
+            blank.append(line)
+            continue
+        rating = _parse(row, path, line)
+        rating = replace(rating, rater=raters.setdefault(caseless(rating.rater), rating.rater))
+        groups[caseless(rating.rater), caseless(rating.clips[0].model), rating.question, rating.task].append(
+            (line, rating)
+        )
+
+    names, ties_path = _Names(scores), folder / "ties.json"
+    ties = read_record(ties_path)["ties"] if ties_path.exists() else {}
+    before, ratings = dict(ties), []
+    for group, rows in groups.items():
+        rows.sort(key=lambda one: _fingerprint(one[1]))
+        key = digest(group, [_fingerprint(rating) for _, rating in rows])
+        tied = []
+        for (line, rating), known in zip(rows, ties.get(key, [None] * len(rows)), strict=True):
+            if known:
+                rating = replace(rating, task=known[0], clips=(Clip(*known[1:]),))
+            elif not rating.clips[0].content:
+                with nullcontext() if strict else suppress(InputError):
+                    rating = names.tie(rating, path, line)
+            tied.append(rating)
+        ties[key] = [[rating.task, *rating.clips[0]] if rating.clips[0].content else None for rating in tied]
+        ratings += tied
+    if ties != before:
+        write_record(ties_path, {"ties": ties})
+    warning = f"{path.name}: {len(blank)} rows have no rating and are passed over, from line {min(blank, default=0)}"
+    return _with_anchors(ratings, path), [warning] if blank else []
+
+
+def _parse(row: dict[str, str], path: Path, line: int) -> Rating:
+    where = f"{path}, line {line}"
+    row = {key: cell.removeprefix(TEXT_MARK) for key, cell in row.items()}
+    if empty := [name for name in REQUIRED if not row[name]]:
+        raise InputError(f"{where}: the {empty[0]} is empty")
+    value = float(row["rating"].replace(",", ".")) if re.fullmatch(r"\+?\d+([.,]\d+)?", row["rating"]) else 0
+    if not 1 <= value <= 5:
+        raise InputError(f'{where}: a rating is a number from 1 to 5, not "{row["rating"]:.40}"')
+    if not (variant := re.fullmatch(r"\+?(\d{1,18})([.,]0+)?", row["variant"])):
+        raise InputError(f'{where}: a variant is a whole number from 0, not "{row["variant"]:.40}"')
+    if not (question := QUESTIONS.get(row["question"].lower() or "s_mos")):
+        raise InputError(f'{where}: the question is s_mos or mos, not "{row["question"]:.40}"')
+    clip = Clip(row["model"], row["condition"] or None, row["reference"], int(variant[1]), row["content"] or None)
+    test = row["test"] if row["content"] and row["test"] else path.name
+    return Rating(test, question, row["task"] or SHARED_TASK, row["rater"], (clip,), value)
+
+
+def _fingerprint(rating: Rating) -> tuple[str, str, int, str, float]:
+    _, condition, item, variant, content = rating.clips[0]
+    return caseless(condition or ""), caseless(item), variant, content or "", rating.value
+
+
+def _with_anchors(ratings: list[Rating], path: Path) -> list[Rating]:
+    """In a test that was exported from here, a rater counts once they have met its hidden trials, as they did there."""
+    models = {(rating.test, rating.clips[0].model) for rating in ratings if rating.test != path.name}
+    return [
+        replace(rating, screened_by=tuple(one for one in ANCHORS[rating.question] if (rating.test, one) in models))
+        for rating in ratings
+    ]
+
+
+class _Names:
+    """Finds the clip that a row names, whatever the letter case."""
+
+    def __init__(self, scores: list[Scores]) -> None:
+        self.tasks = {one.about["task"] for one in scores if one.about["track"] == "variation"}
+        self.tree = cache(lambda task: _tree(clips_of(scores, "variation", task)))
+
+    def tie(self, rating: Rating, path: Path, line: int) -> Rating:
+        model, condition, item, variant, _ = rating.clips[0]
+        try:
+            task = _choose("task", rating.task, self.tasks)
+            conditions = self.tree(task)[_choose("model", model, self.tree(task))]
+            if condition is None and "" not in conditions:
+                raise InputError(f"the task {task} needs a column `condition`, with {' or '.join(conditions)}")
+            items = conditions[_choose("condition", condition or "", conditions)]
+            if item not in items and Path(item).suffix.lower() in SOUNDFILE_SUFFIXES | FFMPEG_SUFFIXES:
+                item = without_suffix(item)
+            variants = items[_choose("reference", item, items)]
+            if variant not in variants:
+                raise InputError(f"there is no variant {variant}; they run from {min(variants)} to {max(variants)}")
+        except InputError as error:
+            raise InputError(f"{path}, line {line}: {error}") from error
+        return replace(rating, task=task, clips=(variants[variant],))
+
+
+def _tree(clips: Collection[Clip]) -> dict[str, dict[str, dict[str, dict[int, Clip]]]]:
+    """Model -> condition -> reference -> variant -> clip."""
+    tree: dict[str, dict[str, dict[str, dict[int, Clip]]]] = {}
+    for clip in clips:
+        items = tree.setdefault(clip.model, {}).setdefault(clip.condition or "", {})
+        items.setdefault(clip.item, {})[clip.variant] = clip
+    return tree
+
+
+def _choose(noun: str, word: str, valid: Collection[str]) -> str:
+    if word in valid:
+        return word
+    if len(alike := [name for name in valid if caseless(name) == caseless(word)]) == 1:
+        return alike[0]
+    raise InputError(f'the study has no {noun} "{word:.80}"; {suggest(word, filter(None, valid)):.300}')
