@@ -2,7 +2,7 @@
 
     python benchmarks/physics_cores.py [CORES]
 
-The input is 2,240 files of the synthetic benchmark's true sound. Wall-clock times need an idle machine, so the CPU
+The input is 1,120 files of the synthetic benchmark's true sound. Wall-clock times need an idle machine, so the CPU
 time is shown too.
 """
 
@@ -17,7 +17,7 @@ from pathlib import Path
 
 from sfxeval.datasets import strikes
 
-SEEDS = 80
+SEEDS = 40
 
 
 def cpu_s():
@@ -32,12 +32,11 @@ with tempfile.TemporaryDirectory() as name:
         for seed in range(SEEDS):
             (folder / f"{sound.stem}_seed{seed}.wav").symlink_to(sound)
 
-    walls_s = []
     for jobs in (1, int(sys.argv[1]) if sys.argv[1:] else os.cpu_count()):
         options = ["--seeds", SEEDS, "--clap", "constant:0.6", "--no-controls", "--jobs", jobs, "--out", f"out{jobs}"]
-        start_s, start_cpu_s = time.perf_counter(), cpu_s()
+        start_s, start_cpu_s = time.time(), cpu_s()
         command = [sys.executable, "-m", "sfxeval", "physics", "cases.json", ".", *map(str, options)]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        walls_s.append(time.perf_counter() - start_s)
-        print(f"--jobs {jobs}: {walls_s[-1]:.1f} s, {cpu_s() - start_cpu_s:.1f} s of CPU")
-    print(f"{walls_s[0] / walls_s[1]:.2f} times faster")
+        analysed_s = max(path.stat().st_mtime for path in (folder / f"out{jobs}/analyses").rglob("*.json")) - start_s
+        ending = f"done after {time.time() - start_s:.1f} s, with {cpu_s() - start_cpu_s:.1f} s of CPU"
+        print(f"--jobs {jobs}: analysed after {analysed_s:.1f} s, {ending}")

@@ -176,7 +176,7 @@ def test_failures_are_named_rows_that_score_0(home):
 
 
 def test_folders_by_caption_mode_are_compared_with_a_flat_one(home):
-    write_folder(home / "both/pots" / WITH), write_folder(home / "both/pots" / WITHOUT, small_hz=200)
+    write_folder(home / "both/pots" / WITH), write_folder(home / "both/pots/Without_caption", small_hz=200)
     models = {"both": {"kind": "folder", "path": "both"}, "flat/ü": write_folder(home / "flat")}
     run_in_process(study(home, models, datasets={"pots": {"kind": "flatsounds", "metadata": "pots.json"}}))
     pairs = read_rows(home / "results", "comparisons", metric="net_confidence", model_b="flat/ü")

@@ -1,6 +1,8 @@
 """The jobs of the physics track, from the config and the metadata. Opens no video and no sound file."""
 
 import json
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,7 +35,7 @@ class _Shard:
 def plan_physics(plan: Plan, study: Study, *, alone: bool = False) -> list[Job]:
     """Add the track's jobs, and return those that the tables read.
 
-    With `alone`, there is one model and one data set, and the official result file goes to the top of the output.
+    With `alone`, there is one data set and one flat folder, and the official result file goes to the top of the output.
     """
     config = study.physics
     if config is None:
@@ -50,7 +52,7 @@ def plan_physics(plan: Plan, study: Study, *, alone: bool = False) -> list[Job]:
                 finetune = add_finetune(plan, model, training, seed=study.seed) if training else None
                 shards = dataset.add_generation(model, finetune)
             else:
-                shards = dataset.add_collection(name, config.models[name])
+                shards = dataset.add_collection(name, config.models[name], flat=alone)
             tuned_on = training if model and model.finetune_settings is not None else None
             scores.append(dataset.add_score(name, {name: shards}, training=tuned_on, alone=alone))
         if config.controls:
@@ -88,6 +90,13 @@ def _entrants(config: Physics, models: dict[str, Model | None]) -> dict[str, lis
     if empty := [name for name, entered in entrants.items() if not entered]:
         raise InputError(f"physics.datasets.{empty[0]}: no model enters it")
     return entrants
+
+
+def _folders(path: Path, dataset: str) -> dict[str | None, Path]:
+    """A `folder` model's audio by caption mode. It may lie in a folder for the data set, then in one for each mode."""
+    top = path / dataset if (path / dataset).is_dir() else path
+    below = {re.sub("[ _]", "-", folder.name.lower()): folder for folder in top.iterdir() if folder.is_dir()}
+    return {mode: below[mode] for mode in CAPTION_MODES.values() if mode in below} or {None: top}
 
 
 def _add_training(plan: Plan, config: Training, datasets: list["_Dataset"], seed: int) -> Job:
@@ -154,7 +163,9 @@ class _Dataset:
         return self.folder / name.replace("\\", "/")
 
     def _require(self, paths: list[Path], noun: str) -> None:
-        if not self.render and (lacking := [path.name for path in paths if not path.is_file()]):
+        if not self.render and (
+            lacking := [os.path.relpath(path, self.folder) for path in paths if not path.is_file()]
+        ):
             raise InputError(
                 f"physics.datasets.{self.name}: {self.folder} lacks {count(lacking, noun)}: {some(lacking)}"
             )
@@ -217,13 +228,11 @@ class _Dataset:
         ]
         return [_Shard(job) for job in jobs]
 
-    def add_collection(self, name: str, config: ModelConfig) -> list[_Shard]:
-        """The audio lies flat in the model's folder, or below it in folders for each data set, then caption mode."""
+    def add_collection(self, name: str, config: ModelConfig, *, flat: bool) -> list[_Shard]:
         assert config.path
-        top = config.path / self.name if (config.path / self.name).is_dir() else config.path
-        folders: dict[str | None, Path] = {mode: top / mode for mode in CAPTION_MODES.values() if (top / mode).is_dir()}
+        folders = {None: config.path} if flat else _folders(config.path, self.name)
         seeds, shards = self.config.seeds, []
-        for mode, folder in (folders or {None: top}).items():
+        for mode, folder in folders.items():
             found, notices = find_files(folder, self.stems, seeds)
             for index, stems in enumerate(shard(self.stems, config.shards or self.config.shards, clips_each=seeds)):
                 files = [[found.get((stem, seed)) for seed in range(seeds)] for stem in stems]

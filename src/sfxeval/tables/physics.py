@@ -36,8 +36,13 @@ class _Entrant:
         for case, category, _ in self.about["cases"]:
             if category:
                 self.groups.setdefault(group_of(category), set()).add(case)
+        # Only the cases that a metric applies to: net confidence does not, where no direction is expected.
         self.values = {
-            metric: {case: np.array(values, float) for case, values in by_case.items()}
+            metric: {
+                case: np.array(values, float)
+                for case, values in by_case.items()
+                if metric == "timing_error_ms" or None not in values
+            }
             for metric, by_case in sheet["values"].items()
         }
         rows = scores.table.select(["model", "condition", "case", "status"]).to_pylist()
@@ -45,10 +50,7 @@ class _Entrant:
         self.files = Counter((row["case"], row["status"] == "ok") for row in own)
 
     def cases(self, metric: str, group: str = ALL) -> list[str]:
-        """Those that the metric applies to. Net confidence does not apply where no direction is expected."""
-        by_case = self.values.get(metric, self.values["failure_rate"])
-        applies = [case for case in by_case if metric == "timing_error_ms" or not np.isnan(by_case[case]).all()]
-        return [case for case in applies if case in self.groups[group]]
+        return [case for case in self.values.get(metric, self.values["failure_rate"]) if case in self.groups[group]]
 
     def estimate(self, metric: str, group: str = ALL, *, less: "_Entrant | None" = None) -> Estimate:
         """A number, or its paired difference from another entrant's on the cases that both have."""
