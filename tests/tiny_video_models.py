@@ -4,12 +4,16 @@ import json
 import re
 import shutil
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import av
+import numbered_video
 import numpy as np
+import soundfile
+import yaml
 from adapter_checks import Upstream
+from studies import read_rows, sfxeval
 
 from sfxeval import video
 
@@ -50,6 +54,28 @@ class Tiny:
         script = Path(__file__).with_name("adapters") / f"tiny_{self.kind}.py"
         return Upstream(self.folder / "checkout", self.python).run(script, step, self.folder)
 
+    def assert_runs_study(self, folder, models, *, rate_hz, **physics):
+        """`sfxeval run` on one synthetic pair, in both caption modes. `models` is name -> further keys.
+
+        Every clip is as long as its video, and differs from those of any other model, video, caption mode or seed.
+        """
+        entry = {"kind": self.kind, "repo": str(self.folder / "checkout"), "python": str(self.python), **self.settings}
+        physics |= {"datasets": {"pair": {"kind": "synthetic", "size": 1}}, "clap": "constant:0.6", "controls": False}
+        physics |= {"seeds": 2, "models": {name: entry | keys for name, keys in models.items()}}
+        (folder / "study.yaml").write_text(yaml.safe_dump({"output": "results", "physics": physics}))
+        hub = {"HF_HUB_CACHE": str(self.folder / "hub"), "HF_HUB_OFFLINE": "1"}
+        sfxeval("run", folder / "study.yaml", "--cores", 1, env=hub, timeout_s=3000)
+
+        results = folder / "results"
+        rows = read_rows(results, "physics_clips")
+        assert [row["status"] for row in rows] == ["ok"] * 8 * len(models)
+        clips = [soundfile.read(results / row["path"]) for row in rows]
+        assert {(samples.shape, rate) for samples, rate in clips} == {((3 * rate_hz,), rate_hz)}
+        assert len({samples.tobytes() for samples, _ in clips}) == len(rows)
+        for name, mode in product(models, ("with-caption", "without-caption")):
+            assert json.loads((results / "official/pair" / name / mode / "physics_results.json").read_text())
+        return results
+
 
 def write_videos(folder):
     """The videos that `video_model_checks.request` names, and two with sound to fine-tune on."""
@@ -58,6 +84,7 @@ def write_videos(folder):
     video.write(folder / "longer.mp4", islice(_moving(3), 60))
     video.write(folder / "still.mp4", [np.full((48, 64, 3), 90, np.uint8)] * 15)
     video.write(folder / "still_8s.mp4", [np.full((48, 64, 3), 90, np.uint8)] * 240)
+    numbered_video.write(folder / "slides.mov", [0, 0.5, 1, 1.5])
     dub(folder / "first.mp4", folder / "dubbed.mp4", duration_s=1)
     dub(folder / "first.mp4", folder / "outlasted.mp4", duration_s=3)
     video.prepare(folder / "first.mp4", folder / "prepared_silent.mp4")

@@ -26,3 +26,7 @@ def tiny(upstream, tmp_path_factory):
 
 def test_sounds_videos_as_upstream_does(tiny):
     tiny.run("sample")
+
+
+def test_a_study_runs(tiny, tmp_path):
+    tiny.assert_runs_study(tmp_path, {"foleycrafter": {}}, rate_hz=16_000)

@@ -35,3 +35,7 @@ def tiny(upstream, tmp_path_factory):
 
 def test_sounds_videos_as_upstream_does(tiny):
     assert "the last 0.08 s of 1.36 s fall in no Synchformer window" in tiny.run("sample")
+
+
+def test_a_study_runs(tiny, tmp_path):
+    tiny.assert_runs_study(tmp_path, {"hunyuan": {}}, rate_hz=48_000)

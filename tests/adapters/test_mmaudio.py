@@ -31,3 +31,12 @@ def test_sounds_videos_as_upstream_does(tiny):
 
 def test_finetuning_learns_and_resumes(tiny):
     assert "1 of 3 captions are longer than CLIP's 77 tokens" in tiny.run("train")
+
+
+def test_a_study_runs_the_finetune_beside_its_base(tiny, tmp_path):
+    (tmp_path / "captions.csv").write_text("id,caption\ntrain0,a hollow knock\ntrain1,a bright ring\n")
+    training = {"captions": "captions.csv", "videos": str(tiny.folder / "videos")}
+    models = {"mmaudio": {}, "mmaudio-phys": {"finetune": {"steps": 2, "batch_size": 2, "learning_rate": 1e-3}}}
+    results = tiny.assert_runs_study(tmp_path, models, rate_hz=44_100, training=training)
+    assert len(list(results.glob("finetunes/*/*/weights.pt"))) == 1
+    assert "re-creation of MMAudio-Phys" in (results / "report/index.html").read_text()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from sfxeval.generators import InputError, Request, TrainingClip, mmaudio_training
 from sfxeval.generators.foleycrafter import FoleyCrafter, onset_mask
-from sfxeval.generators.frames import LastVideo, check_length, fit_windows
+from sfxeval.generators.frames import LastVideo, check_length, fit_to_video, fit_windows
 from sfxeval.generators.hunyuan import Hunyuan
 from sfxeval.generators.mmaudio import MMAudio
 
@@ -33,6 +33,13 @@ def test_the_longest_video_is_taken_and_one_frame_more_is_not():
     check_length(Request("video", Path("clip.mp4"), 300 / 30), model="M", longest_s=10)
     with pytest.raises(InputError, match=r"lasts 10\.03 s, and M takes at most 10 s"):
         check_length(Request("video", Path("clip.mp4"), 301 / 30), model="M", longest_s=10)
+
+
+def test_sound_is_cut_or_padded_at_its_end_and_padding_is_logged(capsys):
+    assert fit_to_video(torch.arange(1, 6), 10, 0.3).samples.tolist() == [1, 2, 3]
+    assert not capsys.readouterr().out
+    assert fit_to_video(torch.arange(1, 3), 10, 0.3).samples.tolist() == [1, 2, 0]
+    assert "generated 0.200 s of 0.300 s" in capsys.readouterr().out
 
 
 @given(st.integers(4, 400))

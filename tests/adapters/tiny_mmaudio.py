@@ -142,9 +142,9 @@ def train():
     assert_changed_exactly(base.network, tuned.network, lambda name: name not in frozen)
     assert_differ(generate(base, request()), generate(tuned, request()), "fine-tuning")
 
-    # Training sees a picture as generation does.
-    video = eval_utils.load_video(clips[1].path, 2)
-    clip_frames, sync_frames = mmaudio_training.read_frames(clips[1].path)
+    # Training scales a picture as generation does. They pick other frames, unless those are far apart.
+    video = eval_utils.load_video(FOLDER / "videos/slides.mov", 2)
+    clip_frames, sync_frames = mmaudio_training.read_frames(FOLDER / "videos/slides.mov")
     assert torch.allclose(clip_frames[0], video.clip_frames[0], atol=1e-6)
     assert torch.equal(sync_frames[0], video.sync_frames[0])
 

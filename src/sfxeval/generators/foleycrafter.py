@@ -12,7 +12,7 @@ import torch
 from sfxeval.audio import Audio
 from sfxeval.errors import InputError
 from sfxeval.generators.contract import Generator, Request
-from sfxeval.generators.frames import LastVideo, check_length
+from sfxeval.generators.frames import LastVideo, check_length, fit_to_video
 from sfxeval.generators.loading import load_strictly, read_checkpoint
 from sfxeval.generators.pretrained import load_pretrained
 
@@ -173,7 +173,7 @@ class FoleyCrafter(Generator):
             generator=torch.Generator(self.device).manual_seed(seed),
         ).images[0]
         wave = self.vocoder(denormalize_spectrogram(picture))
-        return Audio(wave[0].cpu().numpy(), RATE_HZ).fit(prepared.duration_s)
+        return fit_to_video(wave[0], RATE_HZ, prepared.duration_s)
 
 
 def onset_mask(onsets: np.ndarray, duration_s: float) -> torch.Tensor:

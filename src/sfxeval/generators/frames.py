@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import torch
 
+from sfxeval.audio import Audio
 from sfxeval.errors import InputError
 from sfxeval.files import stamp
 from sfxeval.generators.contract import Request
@@ -26,6 +27,14 @@ def check_length(request: Request, *, model: str, longest_s: float) -> None:
         raise InputError(
             f"the video lasts {request.duration_s:.2f} s, and {model} takes at most {longest_s:g} s; use a shorter one"
         )
+
+
+def fit_to_video(wave: torch.Tensor, rate_hz: int, duration_s: float) -> Audio:
+    """Mono samples, cut or padded at the end. The frame readers can lose the video's last frame or two."""
+    sound = Audio(wave.float().cpu().numpy(), rate_hz)
+    if len(wave) < round(duration_s * rate_hz):
+        print(f"generated {sound.duration_s:.3f} s of {duration_s:.3f} s; the rest is silence")
+    return sound.fit(duration_s)
 
 
 class LastVideo(Generic[Features]):

@@ -19,6 +19,7 @@ from sfxeval.generators.frames import (
     WINDOW_FRAMES,
     LastVideo,
     check_length,
+    fit_to_video,
     fit_windows,
     for_synchformer,
 )
@@ -177,7 +178,7 @@ class Hunyuan(Generator):
             guidance_scale=self.settings["guidance"],
             num_inference_steps=self.settings["steps"],
         )
-        return Audio(wave[0, 0].numpy(), rate_hz).fit(prepared.duration_s)
+        return fit_to_video(wave[0, 0], rate_hz, prepared.duration_s)
 
 
 def _read_frames(path: Path) -> tuple[torch.Tensor, torch.Tensor]:

@@ -15,7 +15,7 @@ from sfxeval.audio import Audio
 from sfxeval.errors import InputError
 from sfxeval.generators import mmaudio_training
 from sfxeval.generators.contract import Generator, Request, TrainingClip
-from sfxeval.generators.frames import SYNC_FPS, LastVideo, check_length, fit_windows
+from sfxeval.generators.frames import SYNC_FPS, LastVideo, check_length, fit_to_video, fit_windows
 from sfxeval.generators.loading import load_strictly, read_checkpoint
 from sfxeval.generators.training import RESULT, load_finetuned
 
@@ -169,4 +169,4 @@ class MMAudio(Generator):
             lambda t, x: network.ode_wrapper(t, x, prepared.conditions, prepared.empty_conditions, guidance), noise
         )
         wave = self.encoders.vocode(self.encoders.decode(network.unnormalize(latent)))
-        return Audio(wave[0, 0].float().cpu().numpy(), mmaudio_training.RATE_HZ).fit(prepared.duration_s)
+        return fit_to_video(wave[0, 0], mmaudio_training.RATE_HZ, prepared.duration_s)
