@@ -122,3 +122,23 @@ def assert_responds(generator, request, *, rate_hz, **others):
     for what, other in others.items():
         assert_differ(first, generate(generator, other), f"the {what}")
     return first
+
+
+def run_study(folder, model, **variation):
+    """`sfxeval run` on two references, with `model` as the only entry. Returns the output folder and its clips' rows.
+
+    Asserts that the model was fine-tuned, and that every variant was generated, scored and unlike its sibling.
+    """
+    import studies
+
+    bank = studies.write_bank(folder / "bank", train=1, test=1)
+    output = folder / "results"
+    studies.sfxeval(
+        "run", studies.write_study(folder / "study.yaml", {"tiny": model}, dataset=bank, **variation), "-c1"
+    )
+    rows = studies.read_rows(output, "variation_clips", model="tiny")
+    assert list(output.glob("finetunes/**/loss.csv"))
+    assert rows and all(row["status"] == "ok" and np.isfinite(row["alignment"]) for row in rows)
+    diversities = studies.read_rows(output, model="tiny", metric="diversity", group="all")
+    assert diversities and all(row["value"] > 0 for row in diversities)
+    return output, rows

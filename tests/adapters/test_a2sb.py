@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from adapter_checks import make
+from adapter_checks import make, run_study
 
 from sfxeval.generators.a2sb import A2SB
 
@@ -18,6 +18,17 @@ def release(upstream, tmp_path_factory):
 @pytest.mark.parametrize("checks", ["sampling", "finetuning", "loss", "full_size"])
 def test_on_the_upstream_code(upstream, release, checks):
     upstream("a2sb").run(SCRIPT, checks, release, upstream("a2sb").repo)
+
+
+def test_a_whole_study(upstream, release, tmp_path):
+    code = {"repo": str(upstream("a2sb").repo), "python": str(upstream("a2sb").python)}
+    files = {"low_weights": "low.ckpt", "high_weights": "high.ckpt", "config": "tiny.yaml"}
+    model = {"kind": "a2sb", **code, **{key: str(release / name) for key, name in files.items()}}
+    settings = {"steps": 3, "finetune": {"steps": 1, "batch_size": 1}}
+    output, rows = run_study(tmp_path, model | settings, tasks={"gaps": {"kind": "inpaint", "masks_s": [[0.3, 0.5]]}})
+    assert [row["task"] for row in rows] == ["gaps"] * 4
+    assert all(row["inside_distance_db"] > 5 * row["outside_distance_db"] for row in rows)
+    assert {curve.parent.name for curve in output.glob("finetunes/**/loss.csv")} == {"low", "high"}
 
 
 @pytest.mark.parametrize(

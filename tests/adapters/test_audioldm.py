@@ -15,6 +15,7 @@ from adapter_checks import (
     finetune,
     generate,
     make,
+    run_study,
     write_clips,
 )
 from diffusers import AutoencoderKL, UNet2DConditionModel
@@ -140,6 +141,12 @@ def test_a_finetune_changes_the_whole_unet_and_nothing_else_and_reloads(weights,
     for changed in (trainer, tuned):
         assert_changed_exactly(networks(generator), networks(changed), lambda name: name.startswith("unet."))
     assert_differ(generate(generator, vary), generate(tuned, vary), "the fine-tune")
+
+
+def test_a_whole_study(weights, tmp_path):
+    model = {"kind": "audioldm", "weights": str(weights), "steps": 4, "finetune": FINETUNE}
+    _, rows = run_study(tmp_path, model)
+    assert [row["task"] for row in rows] == ["ata"] * 4
 
 
 def test_the_reference_and_the_text_are_encoded_once_for_all_seeds(weights, vary):

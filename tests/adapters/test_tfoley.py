@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from adapter_checks import make
+from adapter_checks import make, run_study
 
 from sfxeval.errors import InputError
 from sfxeval.generators.tfoley import TFoley, _read_release, class_row
@@ -22,6 +22,13 @@ def release(upstream, tmp_path_factory):
 @pytest.mark.parametrize("checks", ["sampling", "finetuning", "full_size"])
 def test_on_the_upstream_code(upstream, release, checks):
     upstream("tfoley").run(SCRIPT, checks, release)
+
+
+def test_a_whole_study(upstream, release, tmp_path):
+    code = {"repo": str(upstream("tfoley").repo), "python": str(upstream("tfoley").python)}
+    settings = {"weights": str(release / "pretrained.zip"), "steps": 2, "finetune": {"steps": 1, "batch_size": 1}}
+    _, rows = run_study(tmp_path, {"kind": "tfoley", **code, **settings})
+    assert [row["task"] for row in rows] == ["ata"] * 4
 
 
 def test_labels_find_their_rows():

@@ -4,6 +4,8 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -23,15 +25,15 @@ def network():
     return torch.nn.Sequential(*layers)
 
 
-def train_network(folder, recipe=RECIPE, *, seed=1, kill_at_step=None):
+def train_network(folder, recipe=RECIPE, *, seed=1, at_step_8=lambda: None):
     """Returns the number of steps that it took."""
     model, steps = network(), []
 
     def loss(batch):
         if model.training:
             steps.append(batch)
-            if len(steps) == kill_at_step:
-                os.kill(os.getpid(), signal.SIGKILL)
+            if len(steps) == 8:
+                at_step_8()
         noise = torch.randn(len(batch), 2)
         return (model(torch.tensor(batch)[:, None] + noise) - noise).square().mean()
 
@@ -94,21 +96,25 @@ def test_validation_clips_are_optional(tmp_path):
     assert descend(tmp_path, validation=[]) == -4
 
 
-@pytest.mark.parametrize("when", [{"checkpoint_every_steps": 5}, {"checkpoint_every_s": 0}])
-def test_a_killed_run_ends_with_the_same_bytes(tmp_path, when):
-    script = (
-        "import runpy, sys, pathlib; test = runpy.run_path(sys.argv[1]);"
-        f"test['train_network'](pathlib.Path(sys.argv[2]), test['replace'](test['RECIPE'], **{when}), kill_at_step=8)"
-    )
+def files(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def test_a_killed_run_ends_with_the_same_bytes(tmp_path):
     killed, unbroken = tmp_path / "killed", tmp_path / "unbroken"
-    assert subprocess.run([sys.executable, "-c", script, __file__, killed]).returncode == -signal.SIGKILL
+    assert subprocess.run([sys.executable, __file__, killed]).returncode == -signal.SIGKILL
     (killed / ".partial-1.pt").write_bytes(b"half a checkpoint")
-    assert train_network(killed, replace(RECIPE, **when)) == (7 if "checkpoint_every_steps" in when else 5)
+    assert train_network(killed) == 7  # from the checkpoint of step 5
     assert train_network(unbroken) == 12
-    files = [{file.name: file.read_bytes() for file in folder.iterdir()} for folder in (killed, unbroken)]
-    assert files[0].keys() == {"weights.pt", "loss.csv"}
-    assert files[0] == files[1]
+    assert files(killed).keys() == {"weights.pt", "loss.csv"}
+    assert files(killed) == files(unbroken)
     assert train_network(killed) == 0
+
+
+def test_checkpoints_are_also_written_by_the_clock(tmp_path):
+    with pytest.raises(SystemExit):
+        train_network(tmp_path, replace(RECIPE, checkpoint_every_s=0), at_step_8=sys.exit)
+    assert train_network(tmp_path) == 5
 
 
 def test_only_the_chosen_parameters_and_the_buffers_change_and_the_seed_matters(tmp_path):
@@ -155,3 +161,8 @@ def test_every_epoch_shows_every_clip_once(batch_size, count, seed):
     series = [index for step in range(count) for index in batch_indices(step, batch_size, count, seed)]
     for start in range(0, batch_size * count, count):
         assert sorted(series[start : start + count]) == list(range(count))
+
+
+if __name__ == "__main__":
+    kill = partial(os.kill, os.getpid(), signal.SIGKILL)
+    train_network(Path(sys.argv[1]), replace(RECIPE, checkpoint_every_steps=5), at_step_8=kill)

@@ -186,6 +186,8 @@ def _upstream() -> SimpleNamespace:
 
 def _find_release(path: Path) -> tuple[str, str]:
     """The names of the parameter file and the checkpoint, within the released archive or a folder."""
+    if not path.exists():
+        raise InputError(f"the weights file {path} is missing")
     names = []
     if path.is_dir():
         names = [file.relative_to(path).as_posix() for file in visible_files(path)]
