@@ -15,7 +15,7 @@ _WAIT_S = 60  # for another writer
 MIGRATIONS = [
     (
         """CREATE TABLE tests (
-            name TEXT PRIMARY KEY, question TEXT NOT NULL, task TEXT NOT NULL, seed INTEGER NOT NULL,
+            name TEXT PRIMARY KEY, question TEXT NOT NULL, task TEXT NOT NULL, seed TEXT NOT NULL,
             sample TEXT NOT NULL, level_lufs REAL NOT NULL)""",
         # `clips` is JSON: the one clip that is rated, or the two that are compared. `files` are what is played.
         """CREATE TABLE trials (

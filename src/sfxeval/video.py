@@ -50,11 +50,11 @@ class Frame:
     picture: Callable[[], np.ndarray]
 
 
-def prepare(source: Path, target: Path) -> VideoInfo:
+def prepare(source: Path, target: Path, *, max_side: int | None = None) -> VideoInfo:
     """Write the copy that models get: silent, upright, from time 0, at exactly 30 frames a second."""
     if target.exists() and source.exists() and target.samefile(source):
         raise InputError(f"the prepared copy of {source} would replace it; give it another path")
-    return write(target, (frame.picture() for frame in _at_constant_rate(frames(source))))
+    return write(target, (frame.picture() for frame in _at_constant_rate(frames(source, max_side=max_side))))
 
 
 def _at_constant_rate(source: Iterator[Frame]) -> Iterator[Frame]:

@@ -68,6 +68,17 @@ def test_elo_intervals_cover_known_preferences():
     assert naive < 88 <= covered  # 88 is three standard errors below 95
 
 
+def test_opinion_intervals_cover_a_known_mean_95_times_in_100():
+    """Fifteen raters, some more lenient than others, who stop at different points."""
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(1_000):
+        raters = np.repeat(np.arange(15), rng.integers(20, 100, 15))
+        values = 1 + rng.binomial(4, (3.4 + rng.uniform(-0.8, 0.8, 15)[raters] - 1) / 4)
+        low, high = mean_over_raters(values, raters).interval
+        covered += low < 3.4 < high
+    assert covered == pytest.approx(950, abs=21)  # three standard errors
+
+
 def test_differences_allow_for_raters_and_references():
     rng = np.random.default_rng(0)
     raters, sources = map(np.array, zip(*itertools.product(range(15), range(10)), strict=True))

@@ -8,6 +8,7 @@ from sfxeval.cli.check import check
 from sfxeval.cli.clean import clean
 from sfxeval.cli.embed import embed
 from sfxeval.cli.init import init
+from sfxeval.cli.listen import listen
 from sfxeval.cli.physics import physics
 from sfxeval.cli.run import run
 from sfxeval.cli.score import score
@@ -32,6 +33,7 @@ app.command()(score)
 app.command()(physics)
 app.command()(embed)
 app.command()(warp)
+app.add_typer(listen, name="listen")
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sfxeval import rating_store
+from sfxeval.errors import InputError
 from sfxeval.files import atomic
 from sfxeval.tables.ratings import ANCHORS, PREFERENCE, Clip, Rating, screen
 
@@ -53,11 +54,12 @@ def export(folder: Path, test: str, path: Path) -> int:
         | {"screening": verdicts[test, rating.question, rating.rater]}
         for rating, row in found
     ]
-    if lines:
-        with atomic(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as stream:
-            writer = csv.DictWriter(stream, list(lines[0]), quoting=csv.QUOTE_NONNUMERIC)
-            writer.writeheader()
-            writer.writerows({key: _as_text(value) for key, value in line.items()} for line in lines)
+    if not lines:
+        raise InputError(f'nobody has answered a trial of "{test}" yet')
+    with atomic(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.DictWriter(stream, list(lines[0]), quoting=csv.QUOTE_NONNUMERIC)
+        writer.writeheader()
+        writer.writerows({key: _as_text(value) for key, value in line.items()} for line in lines)
     return len(lines)
 
 

@@ -11,12 +11,23 @@ import pyarrow as pa
 
 from sfxeval.tables import agreement
 from sfxeval.tables.rater_statistics import MIN_RATERS, Elo, Heard, leagues, mean_over_raters
-from sfxeval.tables.ratings import ANCHORS, FAILED, KEPT, PREFERENCE, TRACKS, Catalogue, Clip, Rating, clips_of, screen
+from sfxeval.tables.ratings import (
+    ANCHORS,
+    FAILED,
+    KEPT,
+    PREFERENCE,
+    TRACKS,
+    Catalogue,
+    Clip,
+    Player,
+    Rating,
+    clips_of,
+    screen,
+)
 from sfxeval.tables.rows import Row, adjust, comparison_row, summary_row
 from sfxeval.tables.schemas import AGREEMENT, ALL, RATERS, Scores, TrackTables
 from sfxeval.tables.statistics import at_chance
 
-Player = tuple[str, str | None]  # a model or control, and its condition
 _UNKNOWN = Heard(math.nan, np.empty(0))
 
 

@@ -20,6 +20,8 @@ MIN_CHECK_SHARE = 0.75
 
 KEPT, FAILED, UNSCREENED = "kept", "failed", "not screened yet"
 
+Player = tuple[str, str | None]  # a model or control, and its condition
+
 
 class Clip(NamedTuple):
     model: str
