@@ -9,6 +9,7 @@ from sfxeval.report.results import Board, Results
 from sfxeval.report.sheets import Cell, Section, Sheet, number_cell
 from sfxeval.study.report_config import Report
 from sfxeval.tables.metrics import METRICS
+from sfxeval.tables.ratings import TRACKS
 from sfxeval.tables.rows import Row
 from sfxeval.tables.schemas import ALL
 
@@ -31,7 +32,12 @@ NEEDS = (
     Need("Local repair", "variation", (("inpaint", "alignment"), ("edit", "edit_success")), "No region task was run."),
     Need("Speed", "variation", (("vary", "variants_per_hour"),), "No audio of the shared task was generated here."),
     Need("Physically right sound", "physics", (("video", "net_confidence"),), "No case expects a change."),
-    Need("Sound on the hits", "physics", (("video", "hit_f1"), ("video", "hit_coverage_above_chance")), "No hits."),
+    Need(
+        "Sound on the hits",
+        "physics",
+        (("video", "hit_f1"), ("video", "hit_coverage_above_chance")),
+        "No clip could be scored.",
+    ),
 )
 VERDICTS = {
     "lead": "clear lead",
@@ -92,8 +98,9 @@ def advise(results: Results, settings: Report) -> list[Advice]:
 def _measures(results: Results, need: Need) -> Iterator[tuple[Board, str]]:
     for action, metric in need.measures:
         for board in results.of(need.track):
-            # Listeners decide only if they have heard every model.
-            is_partial = metric in ("s_mos", "mos") and not all(board.row(model, metric) for model in board.models)
+            # Listeners decide only if enough of them have heard every model that could lead.
+            rows = [board.row(model, metric) for model in board.models if not flags(board, model)]
+            is_partial = metric in TRACKS and not all(row and row["ci_low"] is not None for row in rows)
             if board.action == action and metric in board.metrics and not is_partial:
                 yield board, metric
 
@@ -111,16 +118,18 @@ def _advise(results: Results, need: Need, settings: Report) -> Advice:
             "Flagged": flags(board, model),
             "Not measured": row is None,
             "At chance": row and row["at_chance"],
-            "Drifting from the reference": kept and kept.word == profile.WEAK,
+            "Drifts from the reference": kept and kept.word == profile.WEAK,
             "Outside your limits": not _keeps(results, need.track, model, limits),
         }
         if reason := next((reason for reason, applies in reasons.items() if applies), None):
             barred.setdefault(reason, []).append(model)
     found = standing(board, metric, [model for model in board.models if not any(model in b for b in barred.values())])
-    remarks = [
-        _margin(board, metric, found),
-        *(f"{why}: {wording.listing(who, most=3)}." for why, who in barred.items()),
-    ]
+    remarks = [_margin(board, metric, found)]
+    if metric == "variants_per_hour" and len(results.hardware(need.track)) > 1:
+        remarks.append("The hardware differs.")
+    for why, who in barred.items():  # only those whom a reader would miss
+        if missed := [model for model in who if not found.front or not _trails(board, metric, model, found.front[0])]:
+            remarks.append(f"{why}: {wording.listing(missed, most=3)}.")
     where = f" ({board.task}, {board.condition_title})" if board.condition else ""
     reason = " ".join(filter(None, remarks))
     if not found.front:
@@ -129,6 +138,11 @@ def _advise(results: Results, need: Need, settings: Report) -> Advice:
     evidence = f"{METRICS[metric].title} {wording.number(row['value'])} {wording.interval(row, like=row['value'])}"
     evidence += f" for {found.front[0]}" * (len(found.front) > 1)
     return Advice(need.title, found.kind, found.front, evidence + where, reason, board.anchor(found.front[0], metric))
+
+
+def _trails(board: Board, metric: str, model: str, best: str) -> bool:
+    own, top = board.value(model, metric), board.value(best, metric)
+    return own is not None and top is not None and METRICS[metric].sign * (own - top) < 0
 
 
 def _margin(board: Board, metric: str, found: Standing) -> str:

@@ -103,6 +103,6 @@ def _narrow(results: Results) -> Iterator[Caution]:
 def _hardware(results: Results) -> Iterator[Caution]:
     for track in ("variation", "physics"):
         used = {one["model"]: one["hardware"] for one in results.entrants if one["track"] == track and one["model"]}
-        if len({name for names in used.values() for name in names}) > 1:
+        if len(results.hardware(track)) > 1:
             lines = [f"{model}: {wording.listing(names)}" for model, names in used.items() if names]
             yield Caution(f"The {track} models ran on different hardware, so their speeds are no fair race.", lines)

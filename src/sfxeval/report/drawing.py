@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -65,11 +66,13 @@ class Easel:
     def colour(self, model: str) -> str:
         return colour(self.models, model)
 
-    def look(self, model: str) -> dict[str, Any]:
-        """A model's colour and marker. Controls are grey and hollow."""
+    def look(self, model: str, *, hollow: bool = False) -> dict[str, Any]:
+        """A model's colour and marker, as `errorbar` takes them. Controls are grey and hollow, and lie behind."""
+        colour = self.colour(model)
+        look = {"color": colour, "markerfacecolor": "white" if hollow else colour, "elinewidth": 1}
         if model not in self.models:
-            return {"color": GREY, "marker": "o", "markerfacecolor": "white", "markersize": 5}
-        return {"color": self.colour(model), "marker": MARKERS[self.models.index(model) % len(MARKERS)]}
+            return look | {"marker": "o", "markerfacecolor": "white", "markersize": 5}
+        return look | {"marker": MARKERS[self.models.index(model) % len(MARKERS)], "zorder": 3}
 
     def save(self, figure: Figure, name: str, title: str, caption: str) -> Picture:
         settle(figure)
@@ -113,28 +116,31 @@ def reach(rows: Sequence[Row], key: str = "value") -> list[list[float]]:
     return [[0 if row[end] is None else abs(row[end] - row[key]) for row in rows] for end in ("ci_low", "ci_high")]
 
 
-def label_points(axes: Axes, points: list[tuple[str, float, float, dict[str, Any]]]) -> None:
-    """Put each name where it covers least. The figure must be settled. Earlier points choose first."""
-    spots = axes.transData.transform([(x, y) for _, x, y, _ in points]) * 72 / axes.figure.dpi
-    x0, y0, x1, y1 = axes.bbox.extents * 72 / axes.figure.dpi
+def label_points(axes: Axes, points: list[tuple[str, float, float, dict[str, Any]]], line: list[list[float]]) -> None:
+    """Put each name where it covers least of the others and of `line`. The figure must be settled."""
+    to_points = 72 / axes.figure.dpi
+    spots = axes.transData.transform([(x, y) for _, x, y, _ in points]) * to_points
+    frame = tuple(edge * to_points for edge in axes.bbox.extents)
     taken = [(x - 4, y - 4, x + 4, y + 4) for x, y in spots]
+    for start, end in itertools.pairwise(axes.transData.transform(line) * to_points if line else []):
+        taken += [(x - 2, y - 2, x + 2, y + 2) for x, y in np.linspace(start, end, 12)]
 
     def overlap(a: tuple[float, ...], b: tuple[float, ...]) -> float:
         return max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
 
     for (name, x, y, style), (across, up) in zip(points, spots, strict=True):
         note = axes.annotate(short(name), (x, y), (0, 0), textcoords="offset points", va="bottom", **style)
-        width, height = note.get_window_extent().size * 72 / axes.figure.dpi
+        width, height = (float(side) * to_points for side in note.get_window_extent().size)
         options = []
         for gap, right, above in itertools.product((4, 13, 24, 36), (True, False), (True, False)):
             left, bottom = across + (gap if right else -gap - width), up + (gap / 2 if above else -gap / 2 - height)
             box = (left, bottom, left + width, bottom + height)
-            outside = width * height - overlap(box, (x0, y0, x1, y1))
+            outside = width * height - overlap(box, frame)
             options.append((sum(overlap(box, other) for other in taken) + 3 * outside + gap, gap, right, box))
         _, gap, right, box = min(options, key=lambda option: option[0])
         note.set_position((box[0] - across, box[1] - up))
         taken.append(box)
         if gap > 4:
             end = (box[0 if right else 2] - across, (box[1] + box[3]) / 2 - up)
-            line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 1, "shrinkB": 3}
-            axes.annotate("", (x, y), end, textcoords="offset points", arrowprops=line)
+            leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 1, "shrinkB": 3}
+            axes.annotate("", (x, y), end, textcoords="offset points", arrowprops=leader)

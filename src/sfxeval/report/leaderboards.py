@@ -40,7 +40,7 @@ _MORE = {
 }
 _BY_GROUP = ("alignment", "diversity", "onset_skill", "fad", "confidence", "net_confidence", "hit_f1")
 _LEGEND = (
-    "Brackets hold 95% intervals. Bold marks the leaders, which no other model significantly beats; a tilde marks a "
+    "Brackets hold 95% intervals. Bold marks the leaders among the unflagged models, and a tilde a "
     "number that is not significantly better than chance."
 )
 _SCOPE = {
@@ -103,7 +103,7 @@ def _leaderboard(boards: list[Board], wanted: Sequence[str], name: str, title: s
             ]
             for model in board.models + board.controls
         }
-        models.append(Section(board.condition_title, [lines[model] for model in board.models]))
+        models.append(Section(board.condition_title, [lines[model] for model in _in_order(board)]))
         scored = [lines[name] for name in board.controls if any(board.row(name, metric) for metric in metrics)]
         controls.append(Section(", ".join(filter(None, ["Controls", board.condition_title])), scored, controls=True))
     if len({tuple((cell.text, cell.detail) for line in one.lines for cell in line) for one in controls}) == 1:
@@ -115,6 +115,12 @@ def _leaderboard(boards: list[Board], wanted: Sequence[str], name: str, title: s
     for index in range(1, len(metrics) + 1):
         _add_bars([line[index] for line in sheet.lines])
     return sheet
+
+
+def _in_order(board: Board) -> list[str]:
+    """From the best on, by the task's first question; flagged models last."""
+    metric = next((one for one in ("alignment", "net_confidence", "hit_f1") if one in board.metrics), "")
+    return sorted(board.models, key=lambda model: (bool(flags(board, model)), -(board.value(model, metric) or 0)))
 
 
 def _leaders(board: Board, metric: str) -> list[str]:

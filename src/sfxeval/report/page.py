@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from sfxeval.report import advice, physics, plots, profile, provenance, sheets, variation, wording
+from sfxeval.report import advice, listeners, physics, plots, profile, provenance, sheets, variation, wording
 from sfxeval.report.cautions import cautions
 from sfxeval.report.drawing import Easel, Picture, colour, house_style
 from sfxeval.report.folder import Folder
@@ -32,6 +32,7 @@ class Chapter:
     sheets: TaskSheets
     trade_offs: list[Picture]
     pictures: list[Picture]
+    not_collected: list[str]
 
 
 def write_report(root: Path, settings: Report, *, homes: Sequence[Path] = ()) -> None:
@@ -74,11 +75,10 @@ def write_report(root: Path, settings: Report, *, homes: Sequence[Path] = ()) ->
         curves=curves,
         shelves=[(model, board, [one for one in examples if one.players]) for model, board, examples in shelves],
         silence=silence,
-        rated={track: _is_rated(results, track) for track in ("variation", "physics")},
         config=provenance.config_text(results),
         version=results.provenance["versions"]["sfxeval"],
         colour=partial(colour, results.models),
-        listing=wording.listing,
+        count=wording.count,
     )
     folder.write(Path(REPORT_PAGE).name, page.encode())
     folder.finish()
@@ -110,17 +110,19 @@ def _named_tasks(results: Results) -> dict[str, list[Board]]:
 
 def _chapter(easel: Easel, results: Results, boards: list[Board], name: str) -> Chapter:
     first, tables = boards[0], task_sheets(boards, name)
+    tables.more += listeners.agreement_sheet(results, boards, name)
+    unrated = listeners.not_collected(boards)
     if first.track == "variation":
         trade_offs = list(plots.trade_offs(easel, first, name)) if first.action == "vary" else []
         pictures = [*plots.sweep(easel, boards, name), *variation.comparison(easel, results, boards, name)]
-        return Chapter(name, first, tables, trade_offs, pictures)
+        return Chapter(name, first, tables, trade_offs, pictures, unrated)
     tables.more += physics.caption_sheet(results, first.task, name)
     pictures = [
         *physics.confidence(easel, first, name),
         *physics.caption_effect(easel, results, first.task, name),
         *physics.pair(easel, results, first, name),
     ]
-    return Chapter(name, first, tables, [], pictures)
+    return Chapter(name, first, tables, [], pictures, unrated)
 
 
 def _examples(results: Results) -> list[tuple[str, Board, list[Example]]]:
@@ -141,10 +143,6 @@ def _export(folder: Folder, results: Results, sheet: sheets.Sheet) -> None:
         sheet = replace(sheet, sections=[*sheet.sections, last])
     for suffix, (render, encoding) in _EXPORTS.items():
         folder.write(f"tables/{sheet.name}.{suffix}", render(sheet).encode(encoding))
-
-
-def _is_rated(results: Results, track: str) -> bool:
-    return any(board.metrics & {"s_mos", "mos", "elo"} for board in results.of(track))
 
 
 def _trial(results: Results, settings: Report) -> dict[str, Any] | None:

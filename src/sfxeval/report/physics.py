@@ -97,7 +97,7 @@ def caption_effect(easel: Easel, results: Results, task: str, name: str) -> Iter
     for axes, (metric, rows) in zip(panels, effects.items(), strict=True):
         axes.axvline(0, color=INK, linewidth=0.8)
         for model, row in rows.items():
-            look = easel.look(model) | ({} if row["better"] else {"markerfacecolor": "white"})
+            look = easel.look(model, hollow=not row["better"])
             axes.errorbar([row["difference"]], [models.index(model)], xerr=reach([row], "difference"), **look)
         half = 1.1 * max(map(abs, axes.get_xlim()))
         helps = "caption helps →" if METRICS[metric].sign > 0 else "← caption helps"
@@ -130,7 +130,8 @@ def _expectation(tests: list[Row]) -> str:
 
 def examples(results: Results, board: Board, model: str) -> list[Example]:
     """Cases by their confidence or, in Single, their hit F1. A single video comes beside its recorded sound."""
-    clips, tests = defaultdict(list), defaultdict(list)
+    clips: dict[str, list[Row]] = defaultdict(list)
+    tests: dict[str, list[Row]] = defaultdict(list)
     for grouped, table in ((clips, "physics_clips"), (tests, "physics_tests")):
         for row in _own(results, table, board, model):
             grouped[row["case"]].append(row)

@@ -31,13 +31,13 @@ def trade_offs(easel: Easel, board: Board, name: str) -> Iterator[Picture]:
             continue
         figure = new_figure(*((4.1, 3.5) if len(board.models) < 7 else (5.6, 4.6)))
         axes, front = figure.add_subplot(), pareto(board, metric, "alignment")
-        axes.plot(*([rows[model][side]["value"] for model in front] for side in (0, 1)), "--", color=INK, linewidth=0.9)
+        line = [[row["value"] for row in rows[model]] for model in front]
+        axes.plot([x for x, _ in line], [y for _, y in line], "--", color=INK, linewidth=0.9)
         labels = []
         for model, (across, up) in rows.items():
             flagged = model in board.models and bool(flags(board, model))
-            look = easel.look(model) | ({"markerfacecolor": "white"} if flagged else {})
-            bars = {"xerr": reach([across]), "yerr": reach([up]), "elinewidth": 1}
-            axes.errorbar([across["value"]], [up["value"]], **bars, **look, zorder=2 + (model in board.models))
+            look = easel.look(model, hollow=flagged)
+            axes.errorbar([across["value"]], [up["value"]], reach([up]), reach([across]), **look)
             style = {"fontsize": 8.5, "fontweight": "bold" if model in front else "normal"}
             style = style if model in board.models else {"fontsize": 7.5, "color": GREY, "fontstyle": "italic"}
             labels.append((model, across["value"], up["value"], style))
@@ -50,7 +50,7 @@ def trade_offs(easel: Easel, board: Board, name: str) -> Iterator[Picture]:
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
         settle(figure)
-        label_points(axes, labels)
+        label_points(axes, labels, line)
         caption = f"On the frontier: {wording.listing(front)}." if front else "No model qualifies for the frontier."
         yield easel.save(figure, f"{name}-pareto-{metric}", title, caption)
 
@@ -67,7 +67,7 @@ def sweep(easel: Easel, boards: list[Board], name: str) -> Iterator[Picture]:
             if found := [(strength, row) for strength, board in steps if (row := board.row(model, metric))]:
                 strengths, rows = zip(*found, strict=True)
                 values = [row["value"] for row in rows]
-                lines[model] = axes.errorbar(strengths, values, reach(rows), elinewidth=1, **easel.look(model))
+                lines[model] = axes.errorbar(strengths, values, reach(rows), **easel.look(model))
         axes.set(xlabel="Strength (noise level)", ylabel=wording.heading(metric).rstrip("↑ "))
         axes.set_xticks([strength for strength, _ in steps])
         if metric == metrics[0]:
@@ -91,11 +91,10 @@ def finetuning(easel: Easel, results: Results) -> Iterator[Picture]:
         axes = figure.add_subplot(down, across, index, title=short(model), xlabel="Step", ylabel="Loss")
         with path.open(encoding="utf-8", newline="") as stream:
             rows = list(csv.DictReader(stream))
-        looks = {"train": {"color": easel.colour(model), "linewidth": 1}, "validation": {"color": INK, "marker": "."}}
-        for part, look in looks.items():
+        for part, colour, marker in (("train", easel.colour(model), ""), ("validation", INK, ".")):
             points = [(int(row["step"]), float(row[f"{part}_loss"])) for row in rows if row[f"{part}_loss"]]
             if points:
-                axes.plot(*zip(*points, strict=True), label="training" if part == "train" else part, **look)
+                axes.plot(*zip(*points, strict=True), label=part, color=colour, marker=marker, linewidth=1)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         if axes.lines:
             axes.legend(loc="upper right", fontsize=8)

@@ -13,6 +13,7 @@ from sfxeval.tables.rows import Row
 WEAK, LIMITED, STRONG, UNSURE = "weak", "limited", "strong", "too little data"
 _ORDER = (WEAK, UNSURE, LIMITED, STRONG)
 THIRDS = (1 / 3, 2 / 3)  # the least for `limited`, and for `strong`
+RATINGS = (2.0, 3.0)
 VARIANTS_PER_HOUR = (360, 3_600)
 OUTSIDE_DB = (3.0, 1.0)  # the most
 FAILURE_RATES = (MAX_FAILURE_RATE, 0.01)  # the most
@@ -54,13 +55,21 @@ def _worst(*grades: Grade | None) -> Grade | None:
 _CHANCE, _NATURAL = ("other-class", "noise"), ("same-class", "copy")
 
 
+def _heard(board: Board, model: str, metric: str) -> Grade | None:
+    row = board.row(model, metric)
+    return _graded(board, row, row["value"], RATINGS) if row and row["ci_low"] is not None else None
+
+
 def _fidelity(boards: list[Board], model: str) -> Grade | None:
-    by_class = _between(boards[0], model, "fad_per_class", _CHANCE, _NATURAL)
-    return by_class or _between(boards[0], model, "fad", ("noise",), _NATURAL)
+    return (
+        _heard(boards[0], model, "mos")
+        or _between(boards[0], model, "fad_per_class", _CHANCE, _NATURAL)
+        or _between(boards[0], model, "fad", ("noise",), _NATURAL)
+    )
 
 
 def identity(boards: list[Board], model: str) -> Grade | None:
-    return _between(boards[0], model, "alignment", _CHANCE, _NATURAL)
+    return _heard(boards[0], model, "s_mos") or _between(boards[0], model, "alignment", _CHANCE, _NATURAL)
 
 
 def _diversity(boards: list[Board], model: str) -> Grade | None:
@@ -113,9 +122,11 @@ def _efficiency(boards: list[Board], model: str) -> Grade | None:
     return _graded(boards[0], row, row["value"], VARIANTS_PER_HOUR) if row else None
 
 
+_ON_THE_WAY = "on the way from chance to real clips of the class (or to a copy, where there are none)."
+_BY_EAR = f"decides instead where it was collected: strong from {RATINGS[1]:g}, limited from {RATINGS[0]:g}."
 REQUIREMENTS: dict[str, tuple[Callable[[list[Board], str], Grade | None], str]] = {
-    "R1 Fidelity and realism": (_fidelity, "FAD per class, on the way from chance to real clips of the class."),
-    "R2 Identity preservation": (identity, "Alignment, on the way from chance to real clips of the class."),
+    "R1 Fidelity and realism": (_fidelity, f"FAD per class, {_ON_THE_WAY} Realism MOS {_BY_EAR}"),
+    "R2 Identity preservation": (identity, f"Alignment, {_ON_THE_WAY} S-MOS {_BY_EAR}"),
     "R3 Diversity without drift": (
         _diversity,
         "Diversity, on the way from none to that of real clips. Never above R2, and weak for a model that copies.",

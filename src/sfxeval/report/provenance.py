@@ -58,7 +58,7 @@ def what_was_run(results: Results) -> dict[str, str]:
 
 
 def _kind(dataset: Any) -> str:
-    return dataset.get("kind") if isinstance(dataset, dict) else dataset or "synthetic"
+    return dataset["kind"] if isinstance(dataset, dict) else dataset or "synthetic"
 
 
 def provenance_sheets(results: Results) -> list[Sheet]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sfxeval.report.results import Board
-from sfxeval.tables.metrics import METRICS
+from sfxeval.tables.metrics import METRICS, PER_SET
 from sfxeval.tables.rows import Row
 
 MAX_FAILURE_RATE = 0.05
@@ -91,8 +91,8 @@ def untested(board: Board, metric: str, model: str, others: list[str]) -> list[s
 
 
 def _beats(board: Board, metric: str, model: str, other: str) -> bool:
-    """By the paired test; where there is none, as for speed, by intervals that do not overlap."""
-    if (pair := board.pair(metric, model, other)) and pair["p_adjusted"] is not None:
+    """By the paired test; for speed, and for sets that cannot be paired, by intervals that do not overlap."""
+    if (pair := board.pair(metric, model, other)) and (pair["p_adjusted"] is not None or metric not in PER_SET):
         return pair["better"] == "a"
     own, theirs = board.row(model, metric), board.row(other, metric)
     if not own or not theirs or METRICS[metric].has_target:

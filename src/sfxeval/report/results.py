@@ -121,6 +121,9 @@ class Results:
         """The first board in which a model has this number."""
         return next((board for board in self.of(track) if board.row(model, metric)), None)
 
+    def hardware(self, track: str) -> set[str]:
+        return {name for one in self.entrants if one["track"] == track and one["model"] for name in one["hardware"]}
+
     def locate(self, path: str | None) -> Path | None:
         """A file that the tables name, if it is still there."""
         return next((home / path for home in self.homes if path and (home / path).is_file()), None)
@@ -144,7 +147,8 @@ def select(table: pa.Table, **wanted: Any) -> pa.Table:
 
 def _boards(summary: list[Row], comparisons: list[Row], entrants: list[dict[str, Any]]) -> list[Board]:
     actions = {(entrant["track"], entrant["task"]): entrant["action"] for entrant in entrants}
-    rows, pairs = defaultdict(list), defaultdict(list)
+    rows: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    pairs: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for source, grouped in ((summary, rows), (comparisons, pairs)):
         for row in source:
             grouped[row["track"], row["task"]].append(row)

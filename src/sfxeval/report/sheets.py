@@ -82,9 +82,10 @@ def as_csv(sheet: Sheet) -> str:
         for column, more in zip(sheet.columns, extras, strict=True)
         for name in (_plain(column), *(f"{column.text} {key}" for key in more))
     ]
-    lines = [[section.heading] * headed + list(values(line)) for section in sheet.sections for line in section.lines]
+    lines: list[list[object]] = [[*["Section"] * headed, *header]]
+    lines += [[*[section.heading] * headed, *values(line)] for section in sheet.sections for line in section.lines]
     stream = io.StringIO()
-    csv.writer(stream).writerows([_inert(value) for value in line] for line in [["Section"] * headed + header, *lines])
+    csv.writer(stream).writerows([_inert(value) for value in line] for line in lines)
     return stream.getvalue()
 
 

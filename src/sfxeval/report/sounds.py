@@ -173,7 +173,7 @@ def spectrograms(panels: list[Panel], *, across: int, share: int) -> Figure:
             _mark(axes, panel, "white" if axes is above else INK)
         below.xaxis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5), prune="upper"))
         if not column:
-            ticks_hz = [hz for hz in (500, 2_000, 8_000, 16_000) if hz < rate_hz / 2 * 0.95]
+            ticks_hz = [hz for hz in (500, 2_000, 4_000, 8_000, 16_000) if hz < rate_hz / 2 * 0.95]
             places = [_BANDS * _mel(hz) / _mel(rate_hz / 2) for hz in ticks_hz]
             above.set_yticks(places, [f"{hz / 1000:g}" for hz in ticks_hz])
             above.set_ylabel("kHz")

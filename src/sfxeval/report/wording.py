@@ -24,7 +24,7 @@ def interval(row: Row, *, like: float) -> str:
 
 def direction(metric: str) -> str:
     better = METRICS[metric].better
-    return {"higher": "↑", "lower": "↓", None: ""}.get(better, f"→ {better:g}" if isinstance(better, float) else "")
+    return f"→ {better:g}" if METRICS[metric].has_target else {"higher": "↑", "lower": "↓"}.get(str(better), "")
 
 
 def heading(metric: str) -> str:

@@ -1,0 +1,48 @@
+"""How well each metric agrees with the listeners, where ratings were collected."""
+
+from collections.abc import Iterator
+
+from sfxeval.report.results import Board, Results, select
+from sfxeval.report.sheets import Cell, Section, Sheet, number_cell
+from sfxeval.tables.metrics import METRICS
+from sfxeval.tables.ratings import TRACKS
+from sfxeval.tables.rows import Row
+
+_AGREEMENT = "listening_agreement"
+
+
+def not_collected(boards: list[Board]) -> list[str]:
+    """The titles of the listeners' numbers that this task could have, and has not."""
+    asked = [metric for metric, track in TRACKS.items() if track == boards[0].track]
+    return [METRICS[metric].title for metric in asked if not any(metric in board.metrics for board in boards)]
+
+
+def agreement_sheet(results: Results, boards: list[Board], name: str) -> Iterator[Sheet]:
+    if not (results.folder / f"{_AGREEMENT}.parquet").exists():
+        return
+    found = select(results.table(_AGREEMENT), track=boards[0].track, task=boards[0].task).to_pylist()
+    rows = {(r["condition"], r["metric"], r["listeners"], r["level"]): r for r in found if r["rho"] is not None}
+    kinds = list(dict.fromkeys(key[2:] for key in rows))
+    columns = [Cell("Metric"), *(Cell(f"{METRICS[question].title}, over {level}s") for question, level in kinds)]
+    caption = (
+        "Spearman's correlation with the listeners, turned so that positive is agreement. Brackets hold 95% intervals; "
+        "n counts the models, clips or pairs."
+    )
+    sheet = Sheet(f"{name}-agreement", "Agreement with the listeners", caption, columns)
+    titles = {board.condition: board.condition_title for board in boards}
+    for condition in dict.fromkeys(key[0] for key in rows):
+        lines = [
+            [Cell(METRICS[metric].title), *(_cell(rows.get((condition, metric, *kind))) for kind in kinds)]
+            for metric in METRICS
+            if any((condition, metric, *kind) in rows for kind in kinds)
+        ]
+        sheet.sections.append(Section(titles.get(condition), lines))
+    if rows:
+        yield sheet
+
+
+def _cell(row: Row | None) -> Cell:
+    cell = number_cell(row and row | {"value": row["rho"]})
+    if row:
+        cell.detail = f"{cell.detail} n = {row['n']}".lstrip()
+    return cell

@@ -1,0 +1,211 @@
+"""The report as a reader gets it: in a browser, from a folder that has been moved."""
+
+import csv
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+import yaml
+from invented_scores import Traits, crowd, invent, write_invented
+from studies import number, run_in_process, write_bank, write_study
+
+from sfxeval.report import drawing
+from sfxeval.report.page import write_report
+from sfxeval.stages.ratings import Collected
+from sfxeval.stages.rebuild import rebuild
+from sfxeval.stages.tables import write_tables
+from sfxeval.study.config import read_study
+from sfxeval.study.plan import make_plan
+from sfxeval.study.report_config import Report
+from sfxeval.tables.ratings import Rating, clips_of
+
+AWKWARD = ["<script>alert(1)</script>", "=1+1", "a_b & 50% $x^$"]
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Figures are built but not rendered, which takes most of a report's time."""
+    monkeypatch.setattr(drawing.Figure, "savefig", lambda *_, **__: None)
+    monkeypatch.setattr(drawing.Figure, "get_layout_engine", lambda _: None)
+
+
+def page_of(root, **settings):
+    write_report(root, Report(**settings))
+    return (root / "report/index.html").read_text(encoding="utf-8")
+
+
+def exported(root, name):
+    with (root / f"report/tables/{name}.csv").open(encoding="utf-8-sig", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def check_links(root):
+    """Every file and anchor that the page names is there, once."""
+    page = (root / "report/index.html").read_text(encoding="utf-8")
+    ids = re.findall(r' id="([^"]+)"', page)
+    assert len(ids) == len(set(ids))
+    for link in set(re.findall(r' (?:href|src)="([^"]+)"', page)) - {"data:,"}:
+        assert link[1:] in ids if link.startswith("#") else (root / "report" / link).is_file(), link
+    return page
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    """Twelve models and fifty classes, three of each with awkward names."""
+    root = tmp_path_factory.mktemp("crowded")
+    models = crowd(12)
+    models = dict(zip([*AWKWARD, *list(models)[3:]], models.values(), strict=True))
+    write_invented(root, models, classes=[*AWKWARD, *map(str, range(47))], per_class=1, variants=2)
+    write_report(root, Report(title=AWKWARD[0], at_least={"alignment": 0.5}))
+    check_links(root)
+    moved = tmp_path_factory.mktemp("elsewhere") / "a report"
+    shutil.copytree(root / "report", moved)
+    shutil.rmtree(root / "sounds")
+    return moved
+
+
+def test_a_moved_report_works_offline_on_a_desktop_and_a_phone(crowded, tab):
+    page = tab.page
+    page.on("dialog", lambda dialog: (tab.errors.append("a name was run as a script"), dialog.dismiss()))
+    page.goto((crowded / "index.html").as_uri())
+    assert page.locator("h1").text_content() == AWKWARD[0] and page.locator("script").count() == 1
+    assert set(AWKWARD) <= set(page.locator("#variation-ata .model").all_text_contents())
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+    for selector in (".needs li:last-child", "#warnings h2"):
+        assert page.locator(selector).bounding_box()["y"] < 800
+
+    first, second = page.locator(".player").all()[:2]
+    for player in (first, second):
+        player.locator("audio").evaluate("audio => { audio.loop = true; }")
+        player.locator("button").click()
+        page.wait_for_function("audio => audio.currentTime > 0", arg=player.locator("audio").element_handle())
+    assert [one.locator("audio").evaluate("audio => audio.paused") for one in (first, second)] == [True, False]
+    second.locator("button").click()
+
+    page.locator("#profile a", has_text="envelope correlation").first.click()  # in a folded table
+    assert page.locator("td:target").is_visible()
+
+    def qualifying():
+        return sorted(page.locator("#trial .qualifies .model").all_text_contents())
+
+    rows = page.locator("#limits-variation tbody tr:not(:has(.weak)) .model")
+    assert qualifying() == sorted(rows.all_text_contents()) and 0 < len(qualifying()) < 9
+    page.fill("#trial [name=variants_per_hour]", "1000000")
+    assert qualifying() == []
+
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert tab.errors == []
+    assert all(url.startswith((crowded.as_uri(), "data:")) for url in tab.requests)
+
+
+def test_every_figure_is_a_png_and_a_pdf_with_real_fonts(crowded):
+    stems = {path.stem.removeprefix("variation-ata-") for path in (crowded / "figures").glob("*.png")}
+    assert stems == {"pareto-diversity", "pareto-onset_skill", "pareto-variants_per_hour", "spectrograms", "finetuning"}
+    for png in (crowded / "figures").glob("*.png"):
+        pdf = png.with_suffix(".pdf").read_bytes()
+        assert png.read_bytes().startswith(b"\x89PNG") and pdf.startswith(b"%PDF") and b"/Type3" not in pdf
+
+
+@pytest.mark.parametrize(
+    "size",
+    [
+        {"classes": ["dog"], "per_class": 1, "variants": 1},
+        {"classes": [None], "per_class": 6, "variants": 1},
+    ],
+)
+def test_the_least_data_gives_a_sensible_page(tmp_path, undrawn, size):
+    page = page_of(write_invented(tmp_path, {"only": Traits()}, **size))
+    check_links(tmp_path)
+    assert not re.search(r"\b(nan|None|inf)\b", page.partition("<main>")[2]) and "not collected" in page
+    verdicts = {row["Need"]: row["Verdict"] for row in exported(tmp_path, "recommendations")}
+    assert verdicts["Wide variation"] == "not measured"
+    assert verdicts["Faithful variation"] == ("too little data" if size["per_class"] == 1 else "only candidate")
+
+
+def test_a_model_with_no_usable_clip_is_still_listed(tmp_path, undrawn):
+    page = page_of(write_invented(tmp_path, {"mute": Traits(silent=frozenset(range(20)))}))
+    check_links(tmp_path)
+    assert "mute has 100.0% of its clips missing, silent or broken" in page
+    assert exported(tmp_path, "variation-ata")[0]["Model"] == "mute (lacks clips)"
+
+
+def test_incomplete_tables_are_marked_wherever_they_go(tmp_path, undrawn):
+    assert 'class="incomplete"' in page_of(write_invented(tmp_path, {"a": Traits()}, lacking=["b (ata)"]))
+    assert all("INCOMPLETE" in path.read_text(encoding="utf-8") for path in (tmp_path / "report/tables").iterdir())
+
+
+def test_players_keep_to_their_size_and_only_our_own_old_files_are_removed(tmp_path, undrawn):
+    def size_mb():
+        return sum(path.stat().st_size for path in (tmp_path / "report/audio").glob("*.flac")) / 1e6
+
+    assert page_of(write_invented(tmp_path, crowd(2))).count("<audio") == 2 * 3 * 2
+    (own := tmp_path / "report/audio/mine.txt").write_text("kept")
+    limit_mb = 0.7 * size_mb()
+    page = page_of(tmp_path, audio_mb=limit_mb)
+    assert 0 < size_mb() <= limit_mb and "cases are left out" in page and "<span>Typical</span>" in page
+    assert own.exists()
+    check_links(tmp_path)
+
+
+def test_listeners_decide_where_they_have_heard_every_model(tmp_path, undrawn):
+    scores = invent(tmp_path, {"close": Traits(alignment=0.8), "liked": Traits(alignment=0.5)})
+    hashes = {f"sounds/{path.name}": path.name for path in (tmp_path / "sounds").iterdir()}
+    scores = [replace(one, about=one.about | {"hashes": hashes}) for one in scores]
+    simulated = [
+        Rating("test", "s_mos", "ata", str(rater), (clip,), {"close": 1, "liked": 4}[clip.model] + (index + rater) % 2)
+        for index, clip in enumerate(clips_of(scores, "variation", "ata"))
+        for rater in range(6)
+        if clip.model in ("close", "liked") and (index + rater) % 3
+    ]
+    write_tables(tmp_path, scores, config={"variation": {}}, heard=Collected(simulated))
+    assert "(Realism MOS): not collected" in page_of(tmp_path)
+    check_links(tmp_path)
+    faithful = exported(tmp_path, "recommendations")[0]
+    assert faithful["Use"] == "liked" and faithful["Evidence"].startswith("S-MOS 4.5")
+    assert exported(tmp_path, "profile")[1]["close"].startswith("weak (S-MOS")
+    agreement = {row["Metric"]: row for row in exported(tmp_path, "variation-ata-agreement")}
+    assert float(agreement["Alignment"]["S-MOS, over clips"]) < -0.5
+
+
+def test_a_study_of_both_tracks_from_its_run_to_its_deleted_audio(tmp_path, undrawn, capsys):
+    tasks = {
+        "morph": {"kind": "morph", "targets": {"knock": "ping"}, "strengths": [0.3, 0.7], "references_per_class": 1},
+        "repair": {"kind": "edit", "instructions": ["attenuate"], "region_s": [0.1, 0.9], "variants": 1},
+    }
+    physics = {"datasets": {"cups": {"kind": "synthetic", "size": 2}}, "seeds": 1, "clap": "constant:0.6"}
+    study = write_study(
+        tmp_path / "study.yaml",
+        {name: name for name in ("jitter", "crossfade", "effects")},
+        top={"physics": physics | {"models": {"pixels": "pixels"}}},
+        dataset=write_bank(tmp_path / "bank"),
+        tasks=tasks,
+    )
+    root = tmp_path / "results"
+    run_in_process(study, report=True)
+    page = check_links(root)
+    figures = ["variation-morph-sweep", "variation-repair-spectrograms"]
+    figures += [f"physics-cups-{kind}" for kind in ("confidence", "caption-effect", "pair")]
+    assert all(f"figures/{name}.pdf" in page for name in figures)
+    assert "texture stands in" in page and "constant:0.6 stands in" in page and "Counterfactual, seed 0" in page
+    jitter, *others = exported(root, "variation-ata")
+    assert float(jitter["Alignment ↑"]) == number(root, "jitter", "alignment")["value"]
+    assert {row["Section"] for row in others} == {"Controls"}  # and so the region model is apart
+    assert exported(root, "variation-repair")[0]["Model"] == "effects"
+    assert exported(root, "profile")[6]["effects (regions only)"].startswith("strong")
+
+    study.write_text(yaml.safe_dump(yaml.safe_load(study.read_text()) | {"report": {"title": "Another title"}}))
+    assert [job.rule for job in make_plan(read_study(study)).pending()] == ["report"]
+    (twin := tmp_path / "twin.yaml").write_text(study.read_text())
+    rebuild([study, twin], allow_incomplete=False, joined=tmp_path / "joined")
+    assert check_links(tmp_path / "joined").count("<audio") == page.count("<audio") > 0
+    assert f"Report: {tmp_path / 'joined/report/index.html'}" in capsys.readouterr().out
+    assert "Another title" in check_links(root) and make_plan(read_study(study)).pending() == []
+
+    shutil.rmtree(root / "audio")
+    rebuild([study], allow_incomplete=False, joined=tmp_path / "joined")
+    page = check_links(root)
+    assert "the audio has been deleted" in page and "<audio" not in page and "-spectrograms" not in page
+    assert not list((root / "report").rglob("*.flac"))

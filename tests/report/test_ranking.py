@@ -1,0 +1,167 @@
+"""Who is named a leader, and who never is, on scores whose truth is known."""
+
+import itertools
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from invented_scores import COPY, NOISE, Traits, write_invented
+
+from sfxeval.errors import InputError
+from sfxeval.report import advice, profile
+from sfxeval.report.cautions import cautions
+from sfxeval.report.ranking import flags, frontier, pareto, standing
+from sfxeval.report.results import Board, Results
+from sfxeval.study.config import make_study
+from sfxeval.study.report_config import Report
+
+# Tables 2 and 3 of the variation paper (arXiv 2607.09973), as input. A2SB regenerates regions only.
+PUBLISHED = {
+    "AudioX": (0.27, 0.59, 400),
+    "AudioLDM": (0.43, 0.39, 5_333),
+    "ThinkSound": (0.32, 0.51, 6_061),
+    "T-Foley": (0.32, 0.22, 139),
+}
+
+
+@pytest.fixture
+def study(tmp_path):
+    return lambda models, **size: Results(write_invented(tmp_path, models, **size) / "tables", [tmp_path])
+
+
+def picks(results, **settings):
+    return {one.need: (one.kind, one.models) for one in advice.advise(results, Report(**settings))}
+
+
+def test_the_papers_frontiers_follow_from_its_numbers():
+    board = Board("variation", "ata", None, "vary")
+    for model, values in PUBLISHED.items():
+        for metric, value in zip(("diversity", "alignment", "variants_per_hour"), values, strict=True):
+            row = {"model": model, "role": "model", "metric": metric, "value": value, "at_chance": None}
+            board.rows[model, metric, "all"] = row
+    assert pareto(board, "diversity", "alignment") == ["AudioX", "ThinkSound", "AudioLDM"]
+    assert pareto(board, "variants_per_hour", "alignment") == ["AudioX", "ThinkSound"]
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1, max_size=9))
+def test_a_frontier_falls_from_left_to_right_and_covers_every_point(points):
+    front = [points[int(name)] for name in frontier({str(index): point for index, point in enumerate(points)})]
+    assert all(a == b or (a[0] < b[0] and a[1] > b[1]) for a, b in itertools.pairwise(front))
+    assert all(any(u >= x and v >= y for u, v in front) for x, y in points)
+
+
+def test_each_need_goes_to_the_model_that_is_built_for_it(study):
+    models = {
+        "faithful": Traits(alignment=0.8, diversity=0.1, fad=4),
+        "wide": Traits(alignment=0.45, diversity=0.5),
+        "drifting": Traits(alignment=0.25, diversity=0.7),
+        "punctual": Traits(onset_skill=0.9),
+        "quick": Traits(seconds=0.1),
+    }
+    assert picks(study(models)) == {
+        "Faithful variation": ("lead", ["faithful"]),
+        "Wide variation": ("lead", ["wide"]),
+        "Realistic sound": ("lead", ["faithful"]),
+        "Timing control": ("lead", ["punctual"]),
+        "Local repair": ("absent", []),
+        "Speed": ("lead", ["quick"]),
+    }
+
+
+def test_equal_models_tie_and_a_worse_one_stays_behind(study):
+    (board,) = study({"a": Traits(), "b": Traits(), "c": Traits(alignment=0.4)}).boards
+    found = standing(board, "alignment")
+    assert (found.kind, sorted(found.front), found.behind) == ("tie", ["a", "b"], ["c"])
+
+
+def test_silence_noise_and_copies_are_flagged_and_lead_in_nothing(study):
+    models = {
+        "honest": Traits(seconds=5),
+        "parrot": replace(COPY, seconds=0.1),
+        "static": replace(NOISE, diversity=0.9, seconds=0.01),
+        "mute": Traits(silent=frozenset(range(20)), seconds=0.001),
+    }
+    results = study(models)
+    (board,) = results.boards
+    assert {model: [flag.word for flag in flags(board, model)] for model in models} == {
+        "honest": [],
+        "parrot": ["copies"],
+        "static": ["like noise"],
+        "mute": ["lacks clips"],
+    }
+    assert {model for _, found in picks(results).values() for model in found} == {"honest"}
+    assert pareto(board, "diversity", "alignment") == pareto(board, "variants_per_hour", "alignment") == ["honest"]
+    assert sorted(one.text.split()[0] for one in cautions(results) if one.grave) == ["mute", "parrot", "static"]
+
+
+@pytest.mark.parametrize(("silent", "leader"), [(1, "patchy"), (2, "steady")])
+def test_a_model_may_lack_five_percent_of_its_clips_and_no_more(study, silent, leader):
+    results = study({"patchy": Traits(alignment=0.8, silent=frozenset(range(silent))), "steady": Traits()})  # of 20
+    assert picks(results)["Faithful variation"][1] == [leader]
+
+
+def test_skipping_the_hardest_references_wins_nothing(study):
+    models = {"skips": Traits(alignment=0.595, silent=frozenset(range(100))), "tries": Traits(alignment=0.6)}
+    (board,) = study(models, classes=["dog"], per_class=2_000, variants=1).boards
+    assert board.value("skips", "alignment") > board.value("tries", "alignment")
+    assert standing(board, "alignment").front == ["tries"]
+
+
+def test_fad_over_different_references_gives_no_clear_lead(study):
+    results = study({"good": Traits(fad=5), "poor": Traits(fad=20, silent=frozenset({0}))})
+    assert picks(results)["Realistic sound"] == ("untested", ["good"])
+    assert "realistic" not in str(advice.conclusion(advice.advise(results, Report())))
+
+
+def test_a_number_at_chance_makes_no_leader(study):
+    results = study({"late": Traits(onset_skill=-0.05), "later": Traits(onset_skill=-0.3)})
+    assert results.boards[0].pair("onset_skill", "late", "later")["better"] == "a"
+    assert picks(results)["Timing control"] == ("none", [])
+
+
+def test_too_little_data_names_nobody_and_grades_nothing(study):
+    results = study({"a": Traits(alignment=0.9), "b": Traits(alignment=0.5)}, classes=["dog"], per_class=4)
+    assert {kind for kind, _ in picks(results).values()} == {"unsure", "absent"}
+    assert {grade.word for grade in profile.grades(results, "a").values() if grade} == {"too little data"}
+
+
+def test_limits_decide_who_qualifies_and_who_is_recommended(study):
+    models = {"slow": Traits(alignment=0.8, seconds=9), "fair": Traits(), "loose": Traits(alignment=0.4, seconds=0.1)}
+    results = study(models | {"edge": Traits(alignment=0.53, seconds=2), "parrot": COPY})
+    limits = {"at_least": {"alignment": 0.5, "variants_per_hour": 1_000}}
+    sheet = advice.limits_sheet(results, "variation", Report(**limits))
+    verdicts = {line[0].text: line[1].text for line in sheet.lines}
+    assert verdicts == {"slow": "no", "fair": "yes", "loose": "no", "edge": "narrowly", "parrot": "no"}
+    assert picks(results, **limits)["Faithful variation"] == picks(results, **limits)["Speed"] == ("lead", ["fair"])
+    assert picks(results, at_most={"fad": 1})["Speed"] == ("none", [])
+    assert picks(results, at_least={"s_mos": 3})["Speed"] == ("none", [])  # not collected
+
+
+@pytest.mark.parametrize(
+    ("limits", "message"),
+    [({"alignement": 0.5}, 'did you mean "alignment"'), ({"variants_per_hour": 1, "000": None}, "without commas")],
+)
+def test_a_mistyped_limit_is_explained(tmp_path, limits, message):
+    with pytest.raises(InputError, match=message):
+        make_study({"variation": {"models": {"a": "jitter"}}, "report": {"at_least": limits}}, tmp_path)
+
+
+def test_grades_follow_the_stated_rules(study):
+    # Chance is an alignment of 0.15 and real clips reach 0.6, so the steps are at 0.3 and 0.45. For diversity they
+    # are at 0.133 and 0.267, and for onset skill at a third and two thirds.
+    models = {
+        "high": Traits(alignment=0.5, diversity=0.3, onset_skill=0.75, fad=5, seconds=0.9),
+        "middle": Traits(alignment=0.4, diversity=0.3, onset_skill=0.5, fad=14, seconds=5),
+        "low": Traits(alignment=0.25, diversity=0.6, onset_skill=0.2, fad=24, seconds=11, silent=frozenset({0, 1})),
+    }
+    results = study(models)
+    for model, word in {"high": "strong", "middle": "limited", "low": "weak"}.items():
+        words = {name[:2]: grade and grade.word for name, grade in profile.grades(results, model).items()}
+        assert words == dict.fromkeys(["R1", "R2", "R3", "R4", "R5", "R8", "R9"], word) | {"R6": None, "R7": None}
+
+
+def test_a_low_rate_and_unequal_hardware_are_pointed_out(study):
+    results = study({"narrow": Traits(rate_hz=16_000, hardware="Other GPU"), "full": Traits()})
+    texts = " ".join(one.text for one in cautions(results))
+    assert "Low sample rate: narrow (16 kHz" in texts and "different hardware" in texts and "full" not in texts
