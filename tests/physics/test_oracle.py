@@ -89,10 +89,13 @@ def assert_same(found, expected, where="results"):
 
 
 @pytest.mark.parametrize("name", ["physics", "physics_paper", "single"])
-def test_the_result_files_that_the_command_writes(oracle, name, tmp_path):
+def test_the_result_files_that_the_command_writes(oracle, name, tmp_path, physics):
     benchmark = name.partition("_")[0]
-    options = ("--seeds", SEEDS, "--clap", "constant:0.6", "--no-controls", "--jobs", 1)
-    sfxeval("physics", oracle / f"{name}.json", oracle / "audio" / benchmark, "--out", tmp_path, *options)
+    metadata, folder = oracle / f"{name}.json", oracle / "audio" / benchmark
+    if name == "single":  # one of the three is enough to show that the processes start
+        sfxeval("physics", metadata, folder, "--out", tmp_path, "--seeds", SEEDS, "--no-controls", "--jobs", 2)
+    else:
+        physics(metadata, folder, tmp_path, seeds=SEEDS, clap="constant:0.6", controls=False)
     found = json.loads((tmp_path / f"{benchmark}_results.json").read_text())
     expected = json.loads((oracle / "expected" / f"{name}_results.json").read_text())
     assert found.pop("metric_definitions")

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from importlib import import_module
 from pathlib import Path
 
 import av
@@ -12,7 +11,6 @@ import yaml
 from studies import REPO, number, read_rows, results, run_in_process, write_sound
 
 from sfxeval import video
-from sfxeval.cli.physics import physics
 from sfxeval.datasets import flatsounds
 from sfxeval.errors import InputError
 from sfxeval.stages.rebuild import rebuild
@@ -320,13 +318,7 @@ def test_the_preset_plans_official_files_for_each_model_and_mode(home):
     assert not plan.of("finetune") and len(plan.of("physics_videos")) == 2
 
 
-def test_the_command(home, monkeypatch):
-    def run_stages(plan, jobs):  # the tests against the oracle start the processes
-        for job in plan.pending():
-            if job.rule != "report":
-                import_module(f"sfxeval.stages.{job.rule}").run(plan.root, plan.root / job.path, **job.arguments)
-
-    monkeypatch.setattr("sfxeval.stages.launch.run_here", run_stages)
+def test_the_command(home, physics):
     write_folder(home / "mine")
     physics(home / "pots.json", home / "mine", home / "results", seeds=3, clap="constant:0.6")
     assert "12 of 36 clips score 0 (12 missing)" in said(home)
