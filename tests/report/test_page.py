@@ -132,8 +132,9 @@ def test_a_model_with_no_usable_clip_is_still_listed(tmp_path, undrawn):
     assert exported(tmp_path, "variation-ata")[0]["Model"] == "mute (lacks clips)"
 
 
-def test_incomplete_tables_are_marked_wherever_they_go(tmp_path, undrawn):
-    assert 'class="incomplete"' in page_of(write_invented(tmp_path, {"a": Traits()}, lacking=["b (ata)"]))
+@pytest.mark.parametrize("finished", [{"a": Traits()}, {}])
+def test_incomplete_tables_are_marked_wherever_they_go(tmp_path, undrawn, finished):
+    assert 'class="incomplete"' in page_of(write_invented(tmp_path, finished, lacking=["b (ata)"]))
     assert all("INCOMPLETE" in path.read_text(encoding="utf-8") for path in (tmp_path / "report/tables").iterdir())
 
 
@@ -209,3 +210,8 @@ def test_a_study_of_both_tracks_from_its_run_to_its_deleted_audio(tmp_path, undr
     page = check_links(root)
     assert "the audio has been deleted" in page and "<audio" not in page and "-spectrograms" not in page
     assert not list((root / "report").rglob("*.flac"))
+
+    shutil.rmtree(root / "physics-scores/pixels")
+    rebuild([study], allow_incomplete=True, joined=tmp_path / "joined")
+    assert "INCOMPLETE: there are no scores for pixels" in check_links(root)
+    assert make_plan(read_study(study)).pending()[-1].rule == "report"

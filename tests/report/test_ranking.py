@@ -95,6 +95,21 @@ def test_silence_noise_and_copies_are_flagged_and_lead_in_nothing(study):
     assert sorted(one.text.split()[0] for one in cautions(results) if one.grave) == ["mute", "parrot", "static"]
 
 
+@pytest.mark.parametrize(
+    ("action", "numbers", "words"),
+    [
+        ("inpaint", {"near_duplicate_rate": 1, "inside_distance_db": 6}, []),
+        ("inpaint", {"near_duplicate_rate": 1, "inside_distance_db": 0}, ["copies"]),
+        ("morph", {"near_duplicate_rate": 1, "alignment": 0}, []),
+        ("video", {"hit_coverage_above_chance": 0, "net_confidence": 0}, ["like noise"]),
+        ("video", {"hit_coverage_above_chance": 0.8, "net_confidence": 0}, []),
+    ],
+)
+def test_what_is_a_fault_depends_on_the_task(action, numbers, words):
+    rows = {("m", name, "all"): {"metric": name, "value": value, "at_chance": None} for name, value in numbers.items()}
+    assert [flag.word for flag in flags(Board("track", "task", None, action, rows), "m")] == words
+
+
 @pytest.mark.parametrize(("silent", "leader"), [(1, "patchy"), (2, "steady")])
 def test_a_model_may_lack_five_percent_of_its_clips_and_no_more(study, silent, leader):
     results = study({"patchy": Traits(alignment=0.8, silent=frozenset(range(silent))), "steady": Traits()})  # of 20

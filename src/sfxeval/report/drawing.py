@@ -28,7 +28,7 @@ MAX_LABEL = 26
 _STYLE: Any = {
     "font.size": 9,
     "text.parse_math": False,  # a $ in a name is a $
-    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "pdf.fonttype": 42,  # publishers refuse Type 3. Embedding a face is slow, so there is no bold or italic
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,

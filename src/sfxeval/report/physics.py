@@ -156,6 +156,8 @@ def examples(results: Results, board: Board, model: str) -> list[Example]:
 
 def pair(easel: Easel, results: Results, board: Board, name: str) -> Iterator[Picture]:
     """The pair whose recorded sound shows its change most clearly; without recordings, the first that expects one."""
+    if not board.models:
+        return
     judge = "recorded" if "recorded" in board.controls else board.models[0]
     tests = _own(results, "physics_tests", board, judge)
     changes = [test for test in tests if test["expected"] in ("increase", "decrease")]

@@ -38,8 +38,9 @@ def trade_offs(easel: Easel, board: Board, name: str) -> Iterator[Picture]:
             flagged = model in board.models and bool(flags(board, model))
             look = easel.look(model, hollow=flagged)
             axes.errorbar([across["value"]], [up["value"]], reach([up]), reach([across]), **look)
-            style = {"fontsize": 8.5, "fontweight": "bold" if model in front else "normal"}
-            style = style if model in board.models else {"fontsize": 7.5, "color": GREY, "fontstyle": "italic"}
+            style = (
+                {"fontsize": 9 if model in front else 8} if model in board.models else {"fontsize": 7, "color": GREY}
+            )
             labels.append((model, across["value"], up["value"], style))
         axes.set(xlabel=wording.heading(metric), ylabel=wording.heading("alignment"))
         axes.margins(0.12)

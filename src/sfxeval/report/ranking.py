@@ -32,7 +32,7 @@ def flags(board: Board, model: str) -> list[Flag]:
     # Rounding must not carry exactly 5%, as a mean of means, over the limit.
     if (failed := round(board.value(model, "failure_rate") or 0, 9)) > MAX_FAILURE_RATE:
         found.append(Flag("lacks clips", f"has {failed:.1%} of its clips missing, silent or broken"))
-    if board.action == "edit":  # a change of level is a near duplicate, and just what was asked
+    if board.is_region:  # near duplicates are no fault here: one repair is enough, and so is a change of level
         if (change := board.value(model, "inside_distance_db")) is not None and change < MIN_EDIT_DB:
             found.append(Flag("copies", "returns the reference unchanged"))
     elif board.action != "morph" and (twins := board.value(model, "near_duplicate_rate") or 0) > MAX_DUPLICATE_RATE:
@@ -44,11 +44,11 @@ def flags(board: Board, model: str) -> list[Flag]:
 
 
 def _looks_like_chance(board: Board, row: Row) -> bool:
-    """With too little data for a test, the number must at least be above its chance controls'."""
+    """Where no test could be made, the number must at least be above its chance controls', or above 0."""
     if row["at_chance"] is not None:
         return row["at_chance"]
-    chance = [board.value(control, row["metric"]) for control in METRICS[row["metric"]].chance] or [0]
-    return any(value is not None and row["value"] <= value for value in chance)
+    chance = [board.value(control, row["metric"]) for control in METRICS[row["metric"]].chance]
+    return row["value"] <= max((value for value in chance if value is not None), default=0)
 
 
 @dataclass(frozen=True)

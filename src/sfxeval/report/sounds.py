@@ -158,7 +158,7 @@ def spectrograms(panels: list[Panel], *, across: int, share: int) -> Figure:
         level_db = 10 * np.log10(np.maximum(power.T / (max(one.max() for one in powers[mates]) or 1), 1e-12))
         extent = (start_s, start_s + panel.sound.duration_s, 0, _BANDS)
         above.imshow(level_db, "magma", vmin=-_RANGE_DB, vmax=0, origin="lower", aspect="auto", extent=extent)
-        above.text(0, 1.05, short(panel.take.label, int(13 * width)), transform=above.transAxes, fontweight="bold")
+        above.text(0, 1.05, short(panel.take.label, int(13 * width)), transform=above.transAxes)
         if panel.against:
             behind = energy(panel.against)
             below.fill_between(

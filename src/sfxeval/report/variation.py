@@ -20,7 +20,7 @@ _COLUMNS += ["region_start_s", "region_end_s", "reference_path", "path"]
 def _clips(results: Results, task: str, **wanted: str) -> list[Row]:
     """The models' usable clips, from the best aligned on."""
     clips = select(results.clips("variation"), task=task, role="model", status="ok", **wanted).select(_COLUMNS)
-    return clips.sort_by([("alignment", "descending")]).to_pylist()
+    return clips.filter(clips["alignment"].is_valid()).sort_by([("alignment", "descending")]).to_pylist()
 
 
 def _take(results: Results, clip: Row, label: str, column: str) -> Take:
