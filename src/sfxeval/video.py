@@ -18,7 +18,6 @@ from sfxeval.audio import MAX_DURATION_S, Audio
 from sfxeval.errors import InputError
 from sfxeval.files import atomic
 
-REVISION = 1  # raise it when `prepare` gives other frames
 FRAME_RATE_HZ = 30  # not 25: the models' readers then drift, and see events 37 ms early
 _MISSING_END_S = 0.5  # a file that ends this long before its header says is cut off
 _ENCODER = {"preset": "veryfast", "qp": "14"}

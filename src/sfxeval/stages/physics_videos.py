@@ -7,6 +7,7 @@ from sfxeval import video
 from sfxeval.errors import InputError
 from sfxeval.files import digest, read_record, sha256, write_record
 from sfxeval.stages.workers import content_hash
+from sfxeval.study.jobs import RULES
 from sfxeval.study.physics_config import CAPTION_MODES
 
 
@@ -30,7 +31,7 @@ def run(
 
 def _prepared(root: Path, source: Path) -> dict[str, Any]:
     """A copy is named by its source's content, so a killed job resumes, and a touched or moved video costs nothing."""
-    path = Path("videos", "prepared", f"{digest(content_hash(root, source), video.REVISION)}.mp4")
+    path = Path("videos", "prepared", f"{digest(content_hash(root, source), RULES['physics_videos'].revision)}.mp4")
     record = (root / path).with_suffix(".json")
     if not (record.exists() and (root / path).exists()):
         try:

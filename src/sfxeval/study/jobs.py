@@ -37,7 +37,7 @@ RULES = {
     "score": Rule("scores", ".parquet", 1),
     "physics_render": Rule("data/strikes", ".json", 1),
     "physics_cues": Rule("cues", ".json", 1),
-    "physics_videos": Rule("videos/requests", ".json", 1),
+    "physics_videos": Rule("videos/requests", ".json", 1),  # covers `video.prepare` too
     "physics_recordings": Rule("videos/recordings", ".json", 1),
     "physics_training": Rule("videos/training", ".json", 1),
     "physics_analyse": Rule("analyses", ".json", 2),

@@ -23,7 +23,6 @@ from sfxeval.study.sections import EmbedderConfig, ModelConfig
 from sfxeval.study.shared_jobs import add_finetune, add_generate, embedder_arguments, shard
 
 VIDEOS_PER_JOB = 25
-VIDEO_REVISION = 1  # raise it with `video.REVISION`, which planning does not import
 
 
 @dataclass(frozen=True)
@@ -187,7 +186,7 @@ class _Dataset:
                 "seeds": self.config.seeds,
                 "after": self.render,
             }
-            watch = [VIDEO_REVISION, self.stamps(self.videos[stem] for stem in stems)]
+            watch = self.stamps(self.videos[stem] for stem in stems)
             job = self.plan.add("physics_videos", [self.name, f"{start // VIDEOS_PER_JOB:03d}"], arguments, watch=watch)
             jobs |= dict.fromkeys(stems, job)
         return jobs

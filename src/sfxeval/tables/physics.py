@@ -13,13 +13,13 @@ import pyarrow.compute as pc
 
 from sfxeval.study.physics_config import CONTROLS
 from sfxeval.study.physics_plan import official_path
+from sfxeval.tables.failures import failure_warnings
 from sfxeval.tables.metrics import METRICS
 from sfxeval.tables.physics_schemas import CLIPS, STORED, TAKE, TESTS
 from sfxeval.tables.rows import Row, adjust, comparison_row, summary_row
 from sfxeval.tables.schemas import ALL, Scores, TrackTables, group_of
 from sfxeval.tables.statistics import MIN_SOURCES, Estimate, at_chance, clustered_mean
 
-NAMED_FAILURES = 10
 PAPER_NOTE = "scored by our reading of the paper's rules, not by the official ones"
 _UNKNOWN = Estimate(math.nan, np.empty(0))
 
@@ -187,13 +187,7 @@ def _warnings(scores: Scores) -> Iterator[str]:
         yield f"physics: the tables are {PAPER_NOTE}; the official result files are unchanged"
     yield from about["notices"]
     rows = scores.table.select(["model", "status", "detail"]).to_pylist()
-    for name, expected in Counter(row["model"] for row in rows).items():
-        if failed := [row for row in rows if row["model"] == name and row["status"] != "ok"]:
-            kinds = ", ".join(f"{n} {status}" for status, n in Counter(row["status"] for row in failed).items())
-            lines = list(dict.fromkeys(row["detail"] for row in failed))
-            rest = [f"and {len(lines) - NAMED_FAILURES} more, in physics_clips.parquet"] * (len(lines) > NAMED_FAILURES)
-            heading = f"{name}, {about['task']}: {len(failed)} of {expected} clips score 0 ({kinds})"
-            yield "\n  ".join([heading, *lines[:NAMED_FAILURES], *rest])
+    yield from failure_warnings(rows, task=about["task"], outcome="score 0", table="physics_clips")
 
 
 def _float(value: float | None) -> float:

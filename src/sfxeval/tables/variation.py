@@ -1,22 +1,21 @@
 """The variation track's summary rows, paired comparisons and warnings, from stored scores."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sfxeval.study.variation_config import CONTROLS, SHARED_TASK
 from sfxeval.tables import overall
 from sfxeval.tables.entrants import Entrant, References
+from sfxeval.tables.failures import failure_warnings, naming
 from sfxeval.tables.metrics import METRICS
 from sfxeval.tables.rows import Row, adjust, comparison_row, summary_row
 from sfxeval.tables.schemas import ALL, CLIPS, Scores, TrackTables
 from sfxeval.tables.statistics import Estimate, at_chance
 
-NAMED_FAILURES = 10
 OPTIONAL = ("kl", "text_similarity", "inside_distance_db", "outside_distance_db", "border_step_db", "edit_success")
 
 
@@ -118,27 +117,11 @@ def _compare(entrants: list[Entrant]) -> Iterator[Row]:
 def _warnings(scores: Scores) -> Iterator[str]:
     model, task = scores.about["model"], scores.about["task"]
     yield from (f"{model}: {notice}" if model else notice for notice in scores.about["notices"])
-    failed = scores.table.filter(pc.not_equal(scores.table["status"], "ok")).to_pylist()
-    if references := {row["detail"]: None for row in failed if row["status"].startswith("reference_")}:
-        yield _naming(f"{task}: these references are scored for no model", list(references))
-    own = [row for row in failed if not row["status"].startswith("reference_")]
-    for name in dict.fromkeys(row["model"] for row in own):
-        rows = [row for row in own if row["model"] == name]
-        expected = pc.sum(pc.equal(scores.table["model"], name)).as_py()
-        kinds = ", ".join(f"{count} {status}" for status, count in Counter(row["status"] for row in rows).items())
-        lines = [
-            row["detail"]
-            if row["status"] not in ("crashed", "refused")
-            else f"{row['reference']}, variant {row['variant']}: {row['detail']}"
-            for row in rows
-        ]
-        yield _naming(
-            f"{name}, {task}: {len(rows)} of {expected} clips cannot be scored ({kinds})", list(dict.fromkeys(lines))
-        )
-
-
-def _naming(heading: str, lines: list[str]) -> str:
-    rest = (
-        [f"and {len(lines) - NAMED_FAILURES} more, in variation_clips.parquet"] if len(lines) > NAMED_FAILURES else []
-    )
-    return "\n  ".join([heading, *lines[:NAMED_FAILURES], *rest])
+    rows = scores.table.select(["model", "reference", "variant", "status", "detail"]).to_pylist()
+    if references := [row["detail"] for row in rows if row["status"].startswith("reference_")]:
+        yield naming(f"{task}: these references are scored for no model", references, table="variation_clips")
+    own = [row for row in rows if not row["status"].startswith("reference_")]
+    for row in own:
+        if row["status"] in ("crashed", "refused"):  # the generator's message names no file
+            row["detail"] = f"{row['reference']}, variant {row['variant']}: {row['detail']}"
+    yield from failure_warnings(own, task=task, outcome="cannot be scored", table="variation_clips")
