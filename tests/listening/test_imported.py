@@ -154,7 +154,7 @@ def test_a_file_as_people_type_it(study):
     output = rate(study, [])
     lines = ["Session 2", "", "Rater;Model;Reference;Variant;Rating;Question", "Ann;AlphaGen;Ping0.WAV;1.0;4,5;"]
     lines += [
-        "ann;alphagen;ping1;0;2;",
+        "ann;alphagen;ping1;0;2E+00;",
         "ann;alphagen;ping1;0;3;S-MOS",
         "ann;alphagen;ping2;0;;",
         "Bo;betagen;ping2;0;1;MOS",
@@ -185,6 +185,12 @@ def test_a_wrong_row_is_named_and_the_tables_are_kept(study, row, message):
     with pytest.raises(InputError, match=message):
         rebuild([study], allow_incomplete=False, joined=study.parent / "joined")
     assert number(output, "alphagen", "fad")["value"] > 0
+
+
+def test_a_content_column_of_another_meaning_is_refused(study):
+    rate(study, [("a", "betagen", "ping0", 0, 3, "a bell")], header=f"{HEADER},content")
+    with pytest.raises(InputError, match="rename that column"):
+        run_in_process(study)
 
 
 def test_a_missing_file_is_refused_before_anything_runs(study):

@@ -1,5 +1,6 @@
 """Ratings that were collected elsewhere, from the CSV file that `variation.ratings` names."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -77,16 +78,26 @@ def _parse(row: dict[str, str], path: Path, line: int) -> Rating:
     row = {key: cell.removeprefix(TEXT_MARK) for key, cell in row.items()}
     if empty := [name for name in REQUIRED if not row[name]]:
         raise InputError(f"{where}: the {empty[0]} is empty")
-    value = float(row["rating"].replace(",", ".")) if re.fullmatch(r"\+?\d+([.,]\d+)?", row["rating"]) else 0
+    value, variant = _number(row["rating"]), _number(row["variant"])
     if not 1 <= value <= 5:
         raise InputError(f'{where}: a rating is a number from 1 to 5, not "{row["rating"]:.40}"')
-    if not (variant := re.fullmatch(r"\+?(\d{1,18})([.,]0+)?", row["variant"])):
+    if not (variant >= 0 and variant.is_integer()):
         raise InputError(f'{where}: a variant is a whole number from 0, not "{row["variant"]:.40}"')
     if not (question := QUESTIONS.get(row["question"].lower() or "s_mos")):
         raise InputError(f'{where}: the question is s_mos or mos, not "{row["question"]:.40}"')
-    clip = Clip(row["model"], row["condition"] or None, row["reference"], int(variant[1]), row["content"] or None)
+    if not re.fullmatch("([0-9a-f]{16})?", row["content"]):
+        raise InputError(f"{where}: `content` is for the code that an export gives each clip; rename that column")
+    clip = Clip(row["model"], row["condition"] or None, row["reference"], int(variant), row["content"] or None)
     test = row["test"] if row["content"] and row["test"] else path.name
     return Rating(test, question, row["task"] or SHARED_TASK, row["rater"], (clip,), value)
+
+
+def _number(cell: str) -> float:
+    """NaN for what is none. A comma is a decimal point: no rating or variant reaches a thousand."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
 
 
 def _fingerprint(rating: Rating) -> tuple[str, str, int, str, float]:
