@@ -25,7 +25,7 @@ MISTAKES = {
     f"variation: {{{JITTER}, embedder: imagebnd}}": 'did you mean "imagebind"?',
     f"variation: {{{JITTER}, extra_metrics: [kl]}}": "kl needs a classifier, and vggish has no classes",
     f"variation: {{{JITTER}, dataset: {{kind: ESC}}}}": 'unknown kind "ESC"; did you mean "esc"?',
-    f"variation: {{{JITTER}, dataset: {{kind: esc, pth: a}}}}": 'variation.dataset: unknown key "pth"; did you mean "path"?',
+    f"variation: {{{JITTER}, dataset: {{kind: esc, pth: a}}}}": 'dataset: unknown key "pth"; did you mean "path"?',
     f"variation: {{{JITTER}, dataset: {{kind: folder, path: nowhere}}}}": "nowhere",
     f"variation: {{{JITTER}, dataset: {{kind: folder, path: .}}}}": "lies in the data set",
     f"variation: {{{JITTER}, seen_classes: [rian]}}": 'did you mean "rain"?',

@@ -20,7 +20,7 @@ def clean(
     from sfxeval.study.jobs import Plan
     from sfxeval.study.plan import make_plan
 
-    plans = defaultdict(list)
+    plans: dict[Path, list[Plan]] = defaultdict(list)
     for study in map(read_study, studies):
         # The last run's results stay too: `sfxeval tables` reads them, even where the data has since been touched.
         both = (make_plan(study), Plan.last_run(study.output, study.identity))

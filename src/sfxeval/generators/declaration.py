@@ -107,7 +107,7 @@ def _attributes(module: str, name: str, search: list[Path], python: Path | None)
 
 def _imports(tree: ast.Module, package: str) -> dict[str, str]:
     """Name in the module -> the dotted name that it stands for."""
-    names = {}
+    names: dict[str, str] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and (package or not node.level):
             home = importlib.util.resolve_name("." * node.level + (node.module or ""), package)

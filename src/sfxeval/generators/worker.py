@@ -85,7 +85,7 @@ def generate(generator: Generator, job: dict[str, Any]) -> None:
 
 
 def _generate_item(generator: Generator, item: dict[str, Any], run: dict[str, Any]) -> list[str]:
-    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in item["request"].items()}
+    fields: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in item["request"].items()}
     started = time.perf_counter()
     prepared, failure = None, None
     try:

@@ -44,7 +44,8 @@ def save(path: Path, embeddings: dict[str, Embedding], about: dict[str, Any]) ->
 
 def load(paths: list[Path], keys: Collection[str], *, rows: bool = True) -> tuple[dict[str, Embedding], dict[str, Any]]:
     """Those of `keys` that these shards hold, and their embedder. Without `rows`, only vectors take memory."""
-    embeddings, about = {}, {}
+    embeddings = {}
+    about: dict[str, Any] = {}
     for path in paths:
         with np.load(path) as shard:
             about |= json.loads(shard["about"].item())

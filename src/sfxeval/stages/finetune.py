@@ -35,7 +35,7 @@ def run(
 
     if not (root / folder / FINISHED).exists():
         (root / folder).mkdir(parents=True, exist_ok=True)
-        given = {part: [clip | {"path": root / clip["path"]} for clip in parts[part]] for part in parts}
+        given: dict[str, Any] = {part: [clip | {"path": root / clip["path"]} for clip in parts[part]] for part in parts}
         run_worker("finetune", model, settings, folder=root / folder, seed=seed, **given)
         used = {part: [clip["id"] for clip in parts[part]] for part in parts}
         write_record(root / folder / FINISHED, {"identity": identity, "settings": settings, "seed": seed, **used})

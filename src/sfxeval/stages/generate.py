@@ -34,7 +34,7 @@ def run(
     settings: dict[str, Any],
     notes: list[str],
 ) -> None:
-    tuned = read_record(root / finetune) if finetune else {"folder": None, "settings": None}
+    tuned: dict[str, Any] = read_record(root / finetune) if finetune else {"folder": None, "settings": None}
     hashes = file_hashes(root, model)
     store = Path("audio", slug(identity["kind"].rpartition(":")[2]), digest(identity, hashes, tuned["folder"]))
     items = [item for item in shard_items(root, requests, sources) if item["status"] == "ok"]

@@ -69,7 +69,7 @@ def reference_sound(item: dict[str, Any]) -> Sound:
 
 
 def model_trials(requests: dict[str, Any], shard: dict[str, Any], sources: list[str]) -> list[Trial]:
-    clips = defaultdict(dict)
+    clips: dict[tuple[str, str | None], dict[int, Any]] = defaultdict(dict)
     for clip in shard["clips"]:
         clips[clip["id"], clip["condition"]][clip["variant"]] = clip
     trials = []

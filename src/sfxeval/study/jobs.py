@@ -81,7 +81,7 @@ class Plan:
     identity: str = ""  # of the study's config
     cluster: dict[str, Any] = field(default_factory=dict)
     jobs: dict[str, Job] = field(default_factory=dict)
-    study_file: str | None = None
+    study_file: str = ""  # empty for a command that has no study
 
     def add(
         self,

@@ -64,7 +64,8 @@ def resolve(track: str, name: str, config: ModelConfig, folder: Path) -> Model |
     """The model behind an entry of a track, or None for a `folder`."""
     try:
         if config.kind == "folder":
-            return _check_folder(config)
+            _check_folder(config)
+            return None
         if track == "physics" and config.finetune is None:  # an audit is of the published model, unless told otherwise
             config = config.model_copy(update={"finetune": False})
         return _resolve(name, config, folder)

@@ -36,7 +36,8 @@ def aggregate(scores: list[Scores]) -> TrackTables:
         for entrant in entrants:
             by_condition[entrant.condition].append(entrant)
             by_name[entrant.name].append(entrant)
-        rows, pairs = [], []
+        rows: list[Row] = []
+        pairs: list[Row] = []
         for rivals in by_condition.values():
             rows += [row for entrant in rivals for row in _summarise(entrant, rivals)]
             pairs += _compare(rivals)
