@@ -4,7 +4,7 @@ seed: 0
 
 variation:
   # Or {kind: esc, path: data/ESC-50}, or {kind: folder, path: my-sound-bank}; `tasks` then needs their class names.
-  dataset: {kind: synthetic, clips_per_class: 12}
+  dataset: {kind: synthetic, clips_per_class: 14}
   variants: 10
   # `texture` needs no weights. Without these two lines you get the paper's scorers, imagebind and vggish.
   embedder: texture

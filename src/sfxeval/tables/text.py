@@ -24,7 +24,7 @@ def render(summary: list[Row], notes: list[str], warnings: list[str], paths: lis
             tasks[row["track"], row["task"]].append(row)
     for (track, task), rows in tasks.items():
         embedders = " and ".join(dict.fromkeys(row["embedder"] for row in rows if row.get("embedder")))
-        console.print(Text(f"\n{track}, {task}" + (f" (embedded with {embedders})" if embedders else "")))
+        console.print(Text(f"\n{track}, {task}" + (f" (scored with {embedders})" if embedders else "")))
         console.print(_table(rows))
     lines = [line.rstrip() for line in console.export_text().splitlines()]
     remarks = [*(f"note: {note}" for note in notes), *(f"warning: {warning}" for warning in warnings)]
@@ -40,7 +40,10 @@ def _table(rows: list[Row]) -> Table:
     headings = [metric + arrows.get(str(METRICS[metric].better), "") for metric in metrics]
     table = Table("", *headings, "n", "missing", box=box.HORIZONTALS, pad_edge=False, show_edge=False)
     previous = "model"
+    shown = next((condition for role, _, condition in entrants if role == "control"), None)
     for (role, model, condition), found in entrants.items():
+        if role == "control" and condition != shown:  # they differ little between conditions
+            continue
         if role != previous:
             table.add_section()
         previous, first = role, next(iter(found.values()))
