@@ -38,6 +38,8 @@ MISTAKES = {
     "variation: {models: {a: {kind: jitter, tasks: [e]}}, tasks: {e: edit}}": "e needs a model that can edit",
     "variation: {models: {a: {kind: folder}}}": "a folder model needs `path:`",
     "variation: {models: {a: {kind: folder, path: .}}}": "has no variant of any reference",
+    f"seed: 202612251830\nvariation: {{{JITTER}}}": "seed: input should be less than",
+    "variation: {models: {a: jitter, b: {kind: jitter, repo: fork}}}": "a and b would count as one model",
     "variation: {models: {a: tfoley}}": "tfoley needs `repo:`",
     "variation: {models: {a: 'absent:Model'}}": "cannot find absent:Model",
 }
@@ -125,6 +127,17 @@ def test_editing_a_class_regenerates_unless_it_keeps_its_own_revision(tmp_path):
     assert shard(MODEL + "    revision = 1\n") != shard(MODEL + "    revision = 2\n")
     with pytest.raises(InputError, match="line 14: `gpu` must be a literal"):
         shard(MODEL + "    gpu = bool(1)\n")
+    with pytest.raises(InputError, match="line 14: `files`: input should be a valid dictionary"):
+        shard(MODEL + "    files = ['weights']\n")
+    raised = [MODEL.replace("    limits", f"    revision = {n}\n    limits") + "    revision = 1\n" for n in (1, 2)]
+    assert shard(raised[0]) != shard(raised[1])  # its base class's
+
+
+def test_neither_the_way_to_a_study_nor_a_models_resources_change_a_job(tmp_path):
+    (tmp_path / "beside").mkdir()
+    plan = own_model(tmp_path)
+    assert make_plan(read_study(tmp_path / "beside/../study.yaml")).jobs == plan.jobs
+    assert list(own_model(tmp_path, "cluster: {mem_mb: 9}, repo: beside").jobs) == list(plan.jobs)
 
 
 def test_the_shipped_study_is_the_demo_preset():

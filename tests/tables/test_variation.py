@@ -60,6 +60,12 @@ def test_dropping_the_hard_references_wins_no_comparison():
     assert (row["difference"], row["n"], row["p_adjusted"], row.get("better")) == (0, 6, 1, None)
 
 
+def test_a_model_that_lacks_clips_is_never_the_better():
+    picked = scores({"a": [[0.9 + index / 100, None] for index in range(6)]})
+    row = find(aggregate([picked, scores({"b": [[0.9, 0.1]] * 6})]).comparisons, metric="alignment")
+    assert row["p_adjusted"] < 0.001 and (row["better"], row["note"]) == (None, "a lacks over 5% of its clips")
+
+
 def test_closeness_to_a_target_is_judged_clip_by_clip():
     wild = [[0.2 + index / 100, 1.8] for index in range(6)]  # whose mean is all but the target of 1
     steady = [[1.1, 1.1 + index / 100] for index in range(6)]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from studies import (
@@ -17,6 +18,9 @@ from studies import (
     write_sound,
     write_study,
 )
+
+from sfxeval.study.config import read_study
+from sfxeval.study.plan import latest_plan
 
 HISS = {"kind": "own_models:Hiss"}
 ONE_MODEL = {"generate": 1, "embed": 1, "measure": 1, "score": 1, "tables": 1}
@@ -108,6 +112,13 @@ def test_an_overwritten_file_changes_its_score_even_with_its_old_date(home, bank
     os.utime(home / "theirs/ping1_seed0.wav", ns=(status.st_atime_ns, status.st_mtime_ns))
     assert before[1] < 1
     assert alignments() == [before[0], 1, before[2]]
+
+    # `sfxeval tables` goes by this study's last run, whatever the plans' dates, and whoever else writes here.
+    last = latest_plan(read_study(study)).jobs
+    os.utime(max((home / "results/plans").iterdir()), (0, 0))
+    shutil.copy(home / "bank/ping/ping2.wav", home / "theirs/ping2_seed0.wav")
+    run_in_process(Path(shutil.copy(study, home / "twin.yaml")))
+    assert latest_plan(read_study(study)).jobs == last != latest_plan(read_study(home / "twin.yaml")).jobs
 
 
 def test_real_clips_are_embedded_once_however_many_models(home, bank, calls):

@@ -1,5 +1,6 @@
 """`sfxeval check`."""
 
+import os
 import shutil
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,7 +68,10 @@ def _check_plan(study: "Study") -> list[str]:
         return [str(error)]
     _print_work(plan)
     needed = CLIP_BYTES * sum(job.clips for job in plan.pending())
-    free = shutil.disk_usage(next(folder for folder in (plan.root, *plan.root.parents) if folder.exists())).free
+    nearest = next(path for path in (plan.root, *plan.root.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        return [f"output: {nearest} is no folder that you can write to"]
+    free = shutil.disk_usage(nearest).free
     space = f"about {needed / 1e9:.1f} GB for generated audio, and {free / 1e9:.1f} GB are free at {plan.root}"
     print(f"Disk: {space}. Fine-tunes come on top, and quotas are not seen.")
     return [f"too little disk space: {space}"] if needed > free else []

@@ -23,7 +23,7 @@ def clean(
     plans: dict[Path, list[Plan]] = defaultdict(list)
     for study in map(read_study, studies):
         # The last run's results stay too: `sfxeval tables` reads them, even where the data has since been touched.
-        both = (make_plan(study), Plan.last_run(study.output, study.identity))
+        both = (make_plan(study), Plan.last_run(study.output, study.identity, study.file))
         plans[study.output.resolve()] += [plan for plan in both if plan]
     sizes = {path: _size(path) for same_folder in plans.values() for path in unused(same_folder)}
     for path, size in sizes.items():

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from sfxeval.cli.home import HOME
+from sfxeval.errors import InputError
 
 StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY.yaml", help="The study's config.", show_default=False)]
 
@@ -16,6 +17,8 @@ def run(context: typer.Context, study: StudyArgument) -> None:
     """Run a study. Further options and targets go to Snakemake, such as -n or --profile slurm."""
     from sfxeval.study.config import read_study
 
+    if str(study).startswith("-"):
+        raise InputError(f"the study goes before Snakemake's options: sfxeval run STUDY.yaml {study} ...")
     folder = read_study(study).folder
     given = [
         part for word in context.args for part in (word.split("=", 1) if word.startswith("--profile=") else [word])

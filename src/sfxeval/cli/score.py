@@ -31,7 +31,8 @@ def score(
     from sfxeval.study.problems import refuse_if_doomed
     from sfxeval.study.variation_config import CONTROLS
 
-    name = variants.resolve().name
+    references, variants = references.resolve(), variants.resolve()  # however typed, finished work is found again
+    name = variants.name
     variation: dict[str, Any] = {
         "dataset": {"kind": "folder", "path": str(references), "test_share": 1},
         "models": {f"{name} (model)" if name.lower() in CONTROLS else name: {"kind": "folder", "path": str(variants)}},

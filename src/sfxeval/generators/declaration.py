@@ -4,10 +4,12 @@ import ast
 import importlib.util
 import json
 import subprocess
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
 
 from sfxeval.errors import InputError, suggest
 from sfxeval.files import sha256
@@ -28,16 +30,17 @@ class Declaration:
     files: dict[str, dict[str, Any] | None]
     hub_models: tuple[dict[str, Any], ...]
     limits: dict[str, tuple[float, float]]
-    choices: dict[str, tuple[str, ...]]
+    choices: dict[str, tuple[Any, ...]]
     checkout: tuple[str, ...]
     environment: str | None
     gpu: bool
     seconds_per_clip: float
     notes: tuple[str, ...]
-    revision: int | str
+    revision: tuple[int | str, ...]  # of each class that it derives from; a file's hash stands in for a missing one
 
 
-_DECLARED = [field.name for field in fields(Declaration)][1:]
+_TYPES = {name: TypeAdapter(hint) for name, hint in get_type_hints(Declaration).items() if name != "target"}
+_TYPES["revision"] = TypeAdapter(int | None)
 
 
 def built_in_kinds() -> dict[str, str]:
@@ -81,7 +84,7 @@ def read_declaration(kind: str, *, search: list[Path], python: Path | None = Non
 def _attributes(module: str, name: str, search: list[Path], python: Path | None) -> dict[str, Any] | None:
     """A class's declarations with those that it inherits; None unless it derives from `Generator`."""
     if name == "Generator" and module in (PACKAGE, f"{PACKAGE}.contract"):
-        return {key: getattr(Generator, key) for key in _DECLARED}
+        return {key: getattr(Generator, key) for key in _TYPES} | {"revision": ()}
     if (path := source_file(module, search, python)) is None:
         return None
     try:
@@ -102,7 +105,10 @@ def _attributes(module: str, name: str, search: list[Path], python: Path | None)
     if inherited is None:
         return None
     own = _literals(node, path)
-    return inherited | own | {"revision": own.get("revision") or f"{inherited['revision']}+{sha256(path)}"}
+    if own.get("revision") is None:
+        return inherited | own | {"revision": (*inherited["revision"], sha256(path))}
+    numbers = [one for one in inherited["revision"] if isinstance(one, int)]
+    return inherited | own | {"revision": (*numbers, own["revision"])}
 
 
 def _imports(tree: ast.Module, package: str) -> dict[str, str]:
@@ -124,9 +130,12 @@ def _literals(node: ast.ClassDef, path: Path) -> dict[str, Any]:
     for statement in node.body:
         if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
             key = ast.unparse(statement.targets[0] if isinstance(statement, ast.Assign) else statement.target)
-            if key in _DECLARED:
+            if key in _TYPES:
                 try:
-                    values[key] = ast.literal_eval(statement.value)
+                    values[key] = _TYPES[key].validate_python(ast.literal_eval(statement.value))
+                except ValidationError as error:
+                    problem = error.errors()[0]["msg"].lower()
+                    raise InputError(f"{path}, line {statement.lineno}: `{key}`: {problem}") from error
                 except ValueError as error:
                     raise InputError(
                         f"{path}, line {statement.lineno}: `{key}` must be a literal, since it is read without running"

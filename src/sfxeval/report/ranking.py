@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sfxeval.report.results import Board
-from sfxeval.tables.metrics import METRICS, PER_SET
+from sfxeval.tables.metrics import MAX_FAILURE_RATE, METRICS, PER_SET
 from sfxeval.tables.rows import Row
 
-MAX_FAILURE_RATE = 0.05
 MAX_DUPLICATE_RATE = 0.5
 MIN_EDIT_DB = 0.1
 _SIGNS_OF_LIFE = {  # a model that is at chance in all of these gives nothing that follows from its input

@@ -93,6 +93,7 @@ def run(
             "fad_embedder": fad_embedder,
             "text_embedder": text_embedder if texts else None,
             "seen_classes": seen_classes,
+            "extra_metrics": extra_metrics,
             "revisions": [RULES[rule].revision for rule in ("embed", "measure", "score")],
         },
         "estimates": estimates,

@@ -10,10 +10,10 @@ from sfxeval.study.jobs import RULES, Plan, slug
 def unused(plans: list[Plan]) -> list[Path]:
     """Job outputs with their logs, generated audio and fine-tunes, in the one output folder of these plans."""
     root = plans[0].root
-    known = {plan.study_file: plan for plan in plans}
-    for other in Plan.saved(root):  # another study that writes here keeps its last run, for as long as its file exists
-        if other.study_file not in known and (not other.study_file or Path(other.study_file).exists()):
-            known[other.study_file] = other
+    known = {plan.study_file for plan in plans}
+    for other in Plan.saved(root):  # another study that writes here keeps its last run
+        if other.study_file not in known:
+            known.add(other.study_file)
             plans = [*plans, other]
     jobs = [job for plan in plans for job in plan.jobs.values()]
     used = {root / job.path for job in jobs}

@@ -1,5 +1,6 @@
 """A study: one YAML file, read and checked."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ class Study(Section):
 
     output: StudyPath = Path("results")
     """Where everything is written."""
-    seed: int = 0
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Every split, draw and sample follows from it."""
     variation: Variation | None = None
     """The variation track."""
@@ -33,7 +34,7 @@ class Study(Section):
     """Partitions, account, GPU, memory and time."""
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
-    _file: Path | None = PrivateAttr(default=None)
+    _file: str = PrivateAttr(default="")
     _typed: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @property
@@ -42,23 +43,23 @@ class Study(Section):
         return self._folder
 
     @property
-    def file(self) -> Path | None:
-        """None for the studies that `sfxeval score` and `sfxeval physics` make."""
+    def file(self) -> str:
+        """Its path from the output folder. Empty for the studies that `sfxeval score` and `sfxeval physics` make."""
         return self._file
 
     @property
     def typed(self) -> dict[str, Any]:
         """The config as it was typed, less the keys that change no result."""
-        apart = ("cluster", "output", "report", "listening")
-        return {key: value for key, value in self._typed.items() if key not in apart}
+        typed = _without(self._typed, "cluster", "output", "report", "listening")
+        for track in filter(typed.get, ("variation", "physics")):
+            models = {name: _without(one, "cluster", "python", "repo") for name, one in typed[track]["models"].items()}
+            typed[track] = typed[track] | {"models": models}
+        return typed
 
     @property
     def identity(self) -> str:
         """The same for the same config, wherever its folder has been moved and whichever ratings it names."""
-        typed = self.typed
-        if isinstance(variation := typed.get("variation"), dict):
-            typed["variation"] = {key: value for key, value in variation.items() if key != "ratings"}
-        return digest(typed)
+        return digest({key: _without(section, "ratings") for key, section in self.typed.items()})
 
     @model_validator(mode="after")
     def _has_a_track(self) -> "Study":
@@ -67,6 +68,10 @@ class Study(Section):
         if self.variation and self.variation.ratings and not self.listening:
             raise ValueError("variation.ratings needs a `listening:` folder, to remember which audio was rated")
         return self
+
+
+def _without(section: Any, *keys: str) -> Any:
+    return {key: value for key, value in section.items() if key not in keys} if isinstance(section, dict) else section
 
 
 def read_study(path: Path, overrides: dict[str, Any] | None = None) -> Study:
@@ -81,10 +86,10 @@ def read_study(path: Path, overrides: dict[str, Any] | None = None) -> Study:
     if not isinstance(typed, dict):
         raise InputError(f"{path} must hold keys such as `variation:`, not a {type(typed).__name__}")
     try:
-        study = make_study(typed | (overrides or {}), path.absolute().parent)
+        study = make_study(typed | (overrides or {}), path.absolute().parent.resolve())
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    study._file = path.resolve()
+    study._file = os.path.relpath(study.folder / path.name, study.output.resolve())
     return study
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -81,7 +82,7 @@ class Plan:
     identity: str = ""  # of the study's config
     cluster: dict[str, Any] = field(default_factory=dict)
     jobs: dict[str, Job] = field(default_factory=dict)
-    study_file: str = ""  # empty for a command that has no study
+    study_file: str = ""  # from the output folder; empty for a command that has no study
 
     def add(
         self,
@@ -130,7 +131,7 @@ class Plan:
         """Jobs read this copy, so that a study or data set edited during a run cannot change them."""
         jobs = [vars(job) for job in self.jobs.values()]
         record = {"identity": self.identity, "study_file": self.study_file, "cluster": self.cluster, "jobs": jobs}
-        path = self.root / "plans" / f"{self.identity}-{digest(record)}.json"
+        path = self.root / "plans" / f"{time.time_ns()}-{self.identity}.json"  # a copy would lose a file's own date
         write_record(path, record)
         return path
 
@@ -141,15 +142,16 @@ class Plan:
         return cls(path.parents[1], jobs={job.path: job for job in jobs}, **record)
 
     @classmethod
-    def last_run(cls, root: Path, identity: str) -> "Plan | None":
-        """The plan of the latest run of this config."""
-        return next(cls.saved(root, identity), None)
+    def last_run(cls, root: Path, identity: str, study_file: str) -> "Plan | None":
+        """The plan of the latest run of this config: from this file, or else from one that has since been renamed."""
+        own = (plan for plan in cls.saved(root, identity) if plan.study_file == study_file)
+        renamed = (plan for plan in cls.saved(root, identity) if not (root / plan.study_file).is_file())
+        return next(own, None) or next(renamed, None)
 
     @classmethod
     def saved(cls, root: Path, identity: str = "*") -> Iterator["Plan"]:
         """The plans that have been run in an output folder, the latest first."""
-        paths = (root / "plans").glob(f"{identity}-*.json")
-        return map(cls.load, sorted(paths, key=lambda path: -path.stat().st_mtime_ns))
+        return map(cls.load, sorted((root / "plans").glob(f"[0-9]*-{identity}.json"), reverse=True))
 
 
 def slug(text: Any) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from sfxeval.errors import InputError, suggest
-from sfxeval.files import stamp
+from sfxeval.files import digest, stamp
 from sfxeval.generators.declaration import Declaration, read_declaration
 from sfxeval.study.sections import ModelConfig
 
@@ -58,6 +58,21 @@ class Model:
             settings = {key: value for key, value in settings.items() if value != _like(defaults[key], defaults[key])}
         revisions = [self.declared.revision, self.config.revision]
         return {"kind": self.config.kind, "revisions": revisions, "settings": settings}
+
+
+def resolve_all(track: str, configs: dict[str, ModelConfig], folder: Path) -> dict[str, Model | None]:
+    """A track's models, sorted by name so that the order of the config's keys changes nothing."""
+    models = {name: resolve(track, name, config, folder) for name, config in sorted(configs.items())}
+    first: dict[str, Model] = {}
+    for model in filter(None, models.values()):
+        # Where code lies is no part of a digest, so these two would be given each other's fine-tunes and clips.
+        twin = first.setdefault(digest(model.identity({}, {}), model.files), model)
+        if (twin.config.repo, twin.config.python) != (model.config.repo, model.config.python):
+            raise InputError(
+                f"{track}.models: {twin.name} and {model.name} would count as one model, though their `repo:` or "
+                "`python:` differs; give one of them its own `revision:`, such as 1"
+            )
+    return models
 
 
 def resolve(track: str, name: str, config: ModelConfig, folder: Path) -> Model | None:

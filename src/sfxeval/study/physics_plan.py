@@ -17,7 +17,7 @@ from sfxeval.files import digest, seed_from, stamp
 from sfxeval.physics.loading import find_files
 from sfxeval.study.config import Study
 from sfxeval.study.jobs import RULES, Job, Plan, slug
-from sfxeval.study.models import Model, resolve
+from sfxeval.study.models import Model, resolve, resolve_all
 from sfxeval.study.physics_config import CAPTION_MODES, TIMED, FlatSounds, Physics, Strikes, Training
 from sfxeval.study.sections import EmbedderConfig, ModelConfig
 from sfxeval.study.shared_jobs import add_finetune, add_generate, embedder_arguments, shard
@@ -39,7 +39,7 @@ def plan_physics(plan: Plan, study: Study, *, alone: bool = False) -> list[Job]:
     config = study.physics
     if config is None:
         return []
-    models = {name: resolve("physics", name, model, study.folder) for name, model in sorted(config.models.items())}
+    models = resolve_all("physics", config.models, study.folder)
     entrants = _entrants(config, models)
     datasets = [_Dataset(plan, study, config, name) for name in sorted(config.datasets)]
     training = _add_training(plan, config.training, datasets, study.seed) if config.training else None

@@ -15,7 +15,7 @@ from sfxeval.study.variation_plan import plan_variation
 
 def make_plan(study: Study, *, numbers: list[int] | None = None, alone: bool = False) -> Plan:
     """Every job of the study. Lists folders and looks at dates, but opens no sound file and imports no model."""
-    plan = Plan(study.output, study.identity, study.cluster.model_dump(), study_file=str(study.file or ""))
+    plan = Plan(study.output, study.identity, study.cluster.model_dump(), study_file=study.file)
     physics = plan_physics(plan, study, alone=alone)
     scores = plan_variation(plan, study, numbers=numbers) + physics
     names = ["summary", "comparisons", *(["variation_clips"] if study.variation else [])]
@@ -30,7 +30,7 @@ def latest_plan(study: Study) -> Plan:
     It names the scores even where the data has since gone. A config that has never run, such as one with a model taken
     out, is planned afresh.
     """
-    plan = Plan.last_run(study.output, study.identity)
+    plan = Plan.last_run(study.output, study.identity, study.file)
     if plan is None:
         return make_plan(study)
     (tables,) = plan.of("tables")

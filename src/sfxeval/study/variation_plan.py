@@ -15,7 +15,7 @@ from sfxeval.errors import InputError, suggest
 from sfxeval.files import digest, seed_from, stamp
 from sfxeval.study.config import Study
 from sfxeval.study.jobs import Job, Plan
-from sfxeval.study.models import Model, resolve
+from sfxeval.study.models import Model, resolve_all
 from sfxeval.study.shared_jobs import MAX_CLIPS_PER_SHARD, add_finetune, add_generate, embedder_arguments, shard
 from sfxeval.study.variation_config import CONTROLS, SHARED_TASK, AnyTask, Edit, Inpaint, Morph, Variation, Vary
 
@@ -37,10 +37,13 @@ def plan_variation(plan: Plan, study: Study, *, numbers: list[int] | None = None
     if config is None:
         return []
     listing, manifest = _add_split(plan, study, config)
-    models = {name: resolve("variation", name, model, study.folder) for name, model in sorted(config.models.items())}
+    models = resolve_all("variation", config.models, study.folder)
     tasks: dict[str, AnyTask] = dict(sorted(({SHARED_TASK: Vary()} | config.tasks).items()))
     entrants = _entrants(config, models, tasks)
     references = sorted((clip for clip in listing.clips if clip.split == "test"), key=lambda c: (c.label or "", c.id))
+    tuned = [name for name, model in models.items() if model and model.finetune_settings is not None]
+    if tuned and all(clip.split != "train" for clip in listing.clips):
+        raise InputError(f"variation.models.{tuned[0]}: the data set has no clip to train on; set `finetune: false`")
     _check_classes(config.seen_classes, references, "variation.seen_classes")
 
     scores = []

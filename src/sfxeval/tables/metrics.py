@@ -7,6 +7,7 @@ import numpy as np
 
 from sfxeval.datasets import flatsounds
 
+MAX_FAILURE_RATE = 0.05  # a model that lacks more of its clips leads in nothing
 BOTH = ("other-class", "noise")
 NOISE = ("noise",)  # pooled over classes, `other-class` is simply real audio
 

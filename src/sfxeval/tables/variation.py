@@ -11,7 +11,7 @@ from sfxeval.study.variation_config import CONTROLS, SHARED_TASK
 from sfxeval.tables import overall
 from sfxeval.tables.entrants import Entrant, References
 from sfxeval.tables.failures import failure_warnings, naming
-from sfxeval.tables.metrics import METRICS
+from sfxeval.tables.metrics import MAX_FAILURE_RATE, METRICS
 from sfxeval.tables.rows import Row, adjust, comparison_row, summary_row
 from sfxeval.tables.schemas import ALL, CLIPS, Scores, TrackTables
 from sfxeval.tables.statistics import Estimate, at_chance
@@ -43,7 +43,9 @@ def aggregate(scores: list[Scores]) -> TrackTables:
             pairs += _compare(rivals)
         rows += [row for conditions in by_name.values() for row in overall.across_conditions(conditions)]
         summary += [{"track": "variation", "task": task, **row} for row in rows]
-        comparisons += adjust([{"track": "variation", "task": task, **row} for row in pairs])
+        comparisons += _without_gappy_winners(
+            adjust([{"track": "variation", "task": task, **row} for row in pairs]), rows
+        )
     clips = pa.concat_tables([CLIPS.empty_table(), *(one.table for one in scores)], promote_options="default")
     warnings = [warning for one in scores for warning in _warnings(one)]
     return TrackTables(summary, comparisons, {"variation_clips": clips}, list(dict.fromkeys(warnings)))
@@ -113,6 +115,19 @@ def _compare(entrants: list[Entrant]) -> Iterator[Row]:
                 n_sources=a.sizes(both, ALL)["n_sources"],
                 note=note,
             )
+
+
+def _without_gappy_winners(pairs: list[Row], summary: list[Row]) -> list[Row]:
+    """What a model fails on is not drawn at random, so one that lacks many clips is never called the better."""
+    gappy = {
+        (row["model"], row["condition"])
+        for row in summary
+        if (row["metric"], row["group"]) == ("failure_rate", ALL) and (row["value"] or 0) > MAX_FAILURE_RATE
+    }
+    for pair in pairs:
+        if (side := pair.get("better")) and (pair[f"model_{side}"], pair["condition"]) in gappy:
+            pair |= {"better": None, "note": f"{pair[f'model_{side}']} lacks over {MAX_FAILURE_RATE:.0%} of its clips"}
+    return pairs
 
 
 def _warnings(scores: Scores) -> Iterator[str]:
