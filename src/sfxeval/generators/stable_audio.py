@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import io
 import json
+import warnings
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,9 +33,12 @@ def config_problems(path: Path, model: str, conditioners: set[str]) -> list[str]
 
 
 def import_problems(environment: str, *modules: str) -> list[str]:
+    """Quietly: a sound import of upstream prints deprecations, and that the optional flash_attn is missing."""
     try:
-        for module in modules:
-            importlib.import_module(module)
+        with warnings.catch_warnings(), redirect_stdout(io.StringIO()):
+            warnings.simplefilter("ignore")
+            for module in modules:
+                importlib.import_module(module)
     except ImportError as error:
         return [f"{module} cannot be imported ({error}); use the environment in envs/{environment}.yaml"]
     return []
