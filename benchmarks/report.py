@@ -18,8 +18,8 @@ from invented_scores import crowd, invent
 
 STAGES = {
     "imports alone": "import jinja2, matplotlib.figure, pyarrow.parquet, scipy.stats",
-    "tables": "from sfxeval.stages import tables; "
-    "tables.run(root, root / 'done.json', scores=sorted(root.glob('scores/*')), config={'variation': {}})",
+    "tables": "from sfxeval.stages.tables import Scores, write_tables; "
+    "write_tables(root, [Scores.read(path) for path in root.glob('scores/*')], config={'variation': {}})",
     "report": "from sfxeval.stages import report; report.run(root, root / 'done.json', tables='', settings={})",
 }
 

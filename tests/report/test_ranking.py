@@ -176,6 +176,13 @@ def test_grades_follow_the_stated_rules(study):
         assert words == dict.fromkeys(["R1", "R2", "R3", "R4", "R5", "R8", "R9"], word) | {"R6": None, "R7": None}
 
 
+def test_a_good_number_that_may_be_chance_is_neither_strong_nor_weak(study):
+    results = study({"a": Traits(onset_skill=0.9), "b": Traits(onset_skill=-0.05)})
+    results.boards[0].row("a", "onset_skill")["at_chance"] = True
+    words = [profile.grades(results, model)["R4 Temporal alignment"].word for model in "ab"]
+    assert words == ["too little data", "weak"]
+
+
 def test_a_low_rate_and_unequal_hardware_are_pointed_out(study):
     results = study({"narrow": Traits(rate_hz=16_000, hardware="Other GPU"), "full": Traits()})
     texts = " ".join(one.text for one in cautions(results))

@@ -130,14 +130,15 @@ def _advise(results: Results, need: Need, settings: Report) -> Advice:
     for why, who in barred.items():  # only those whom a reader would miss
         if missed := [model for model in who if not found.front or not _trails(board, metric, model, found.front[0])]:
             remarks.append(f"{why}: {wording.listing(missed, most=3)}.")
-    where = f" ({board.task}, {board.condition_title})" if board.condition else ""
-    reason = " ".join(filter(None, remarks))
-    if not found.front:
-        return Advice(need.title, found.kind, [], METRICS[metric].title + where, reason)
-    row = board.rows[found.front[0], metric, ALL]
-    evidence = f"{METRICS[metric].title} {wording.number(row['value'])} {wording.interval(row, like=row['value'])}"
-    evidence += f" for {found.front[0]}" * (len(found.front) > 1)
-    return Advice(need.title, found.kind, found.front, evidence + where, reason, board.anchor(found.front[0], metric))
+    where = f"In {board.task}, {board.condition_title}." if board.condition else ""
+    reason = " ".join(filter(None, [where, *remarks]))
+    shown = found.front or board.models * (len(board.models) == 1)  # a lone model's number is worth seeing anyway
+    if not shown:
+        return Advice(need.title, found.kind, [], METRICS[metric].title, reason)
+    row = board.rows[shown[0], metric, ALL]
+    words = [METRICS[metric].title, wording.number(row["value"]), wording.interval(row, like=row["value"])]
+    evidence = " ".join(filter(None, words)) + f" for {shown[0]}" * (len(shown) > 1)
+    return Advice(need.title, found.kind, found.front, evidence, reason, board.anchor(shown[0], metric))
 
 
 def _trails(board: Board, metric: str, model: str, best: str) -> bool:
@@ -149,7 +150,7 @@ def _margin(board: Board, metric: str, found: Standing) -> str:
     if found.kind == "unsure":
         return "There are too few source recordings for an interval, so no leader is named."
     if found.kind in ("only", "none"):
-        return "No other model was entered." if found.front and len(board.models) == 1 else ""
+        return "It has no rival." if found.front and len(board.models) == 1 else ""
     best, second = [*found.front, *found.behind][:2]
     second = untested(board, metric, best, found.behind)[0] if found.kind == "untested" else second
     pair = board.pair(metric, best, second)
@@ -209,6 +210,7 @@ def limits_sheet(results: Results, track: str, settings: Report) -> Sheet | None
         first = results.first_board(track, model)
         scope = first.title if first is not results.of(track)[0] else ""
         lines.append([Cell(model, scope, model=model), verdict, *map(number_cell, rows)])
+    lines.sort(key=lambda line: ("yes", "narrowly", "no").index(line[1].text))
     caption = (
         "Yes means that the whole 95% interval keeps every limit; narrowly, that the number does and its interval does "
         "not. A number that was not measured keeps no limit. Only models that qualify are recommended."

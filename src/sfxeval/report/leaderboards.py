@@ -155,15 +155,16 @@ def _clips(board: Board, model: str) -> Cell:
 
 
 def _add_bars(cells: list[Cell]) -> None:
-    """Noise may lie so far out that it would flatten the rest, so it sets no scale, and stops at the edge."""
+    """Where noise lies so far out that it would flatten the rest, it sets no scale, and stops at the edge."""
     spans = [
         (cell, [row["value"] if row[key] is None else row[key] for key in ("ci_low", "ci_high", "value")])
         for cell in cells
         if (row := cell.row) and row["value"] is not None
     ]
-    ends = [end for cell, span in spans if cell.row and cell.row["model"] != "noise" for end in span]
-    if len(set(ends)) < 2:
-        ends = [end for _, span in spans for end in span]
+    ends = [end for _, span in spans for end in span]
+    rest = [end for cell, span in spans if cell.row and cell.row["model"] != "noise" for end in span]
+    if rest and 0 < 4 * (max(rest) - min(rest)) < max(ends) - min(ends):
+        ends = rest
     if len(spans) > 1 and (width := max(ends) - min(ends)) > 1e-6:
         for cell, span in spans:
             low, high, value = (min(1, max(0, (end - min(ends)) / width)) for end in span)

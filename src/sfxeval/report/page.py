@@ -67,6 +67,7 @@ def write_report(root: Path, settings: Report, *, homes: Sequence[Path] = ()) ->
         advice=recommended,
         verdicts=advice.VERDICTS,
         conclusion=advice.conclusion(recommended),
+        has_rivals=any(len(board.models) > 1 for board in results.boards),
         cautions=cautions(results),
         sheets=own,
         rules={requirement: rule for requirement, (_, rule) in profile.REQUIREMENTS.items()},

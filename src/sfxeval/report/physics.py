@@ -145,9 +145,10 @@ def examples(results: Results, board: Board, model: str) -> list[Example]:
     for rank, case in three_of(sorted(scores, key=lambda case: -scores[case])).items():
         sides = _first_seed(clips[case])
         takes = [Take(f"{clip['side'].title()}, seed {clip['seed']}", clip["path"]) for clip in sides]
-        if len(sides) == 1 and "recorded" in board.controls:
-            real = _first_seed(_own(results, "physics_clips", board, "recorded", case=case))
-            takes = [Take("Recorded", clip["path"]) for clip in real] + takes
+        if len(sides) == 1:
+            real = _own(results, "physics_clips", board, "recorded", case=case) if "recorded" in board.controls else []
+            takes = [Take("Recorded", clip["path"]) for clip in _first_seed(real)]
+            takes.append(Take(f"Seed {sides[0]['seed']}", sides[0]["path"]))
         about = [f"{wording.name(metric)} {wording.number(scores[case])}"]
         about += [_expectation(tests[case])] if tests.get(case) else []
         found.append(Example(rank, case, " · ".join(about), takes))

@@ -29,7 +29,8 @@ class Grade:
 def _graded(board: Board, row: Row, score: float, steps: tuple[float, float]) -> Grade:
     rising = 1 if steps[0] < steps[1] else -1
     word = (WEAK, LIMITED, STRONG)[sum(rising * round(score - step, 9) >= 0 for step in steps)]
-    return Grade(WEAK if row["at_chance"] else UNSURE if row["ci_low"] is None else word, board, row)
+    is_unproven = row["ci_low"] is None or (row["at_chance"] and word != WEAK)
+    return Grade(UNSURE if is_unproven else word, board, row)
 
 
 def _between(board: Board, model: str, metric: str, floors: tuple[str, ...], tops: tuple[str, ...]) -> Grade | None:
@@ -169,9 +170,9 @@ def profile_sheet(results: Results) -> Sheet:
         profiles.append({requirement: _cell(model, grade) for requirement, grade in grades(results, model).items()})
     lines = [[Cell(requirement), *(profile[requirement] for profile in profiles)] for requirement in REQUIREMENTS]
     caption = (
-        "Strong is at least two thirds of the way from chance to the yardstick, limited at least one third; a number "
-        "at chance is weak. The yardstick is real clips of the same class for R1 to R3, and a copy for R4 and R5. "
-        "Grades of a model that only morphs or changes regions come from that task, and are not comparable."
+        "Strong is at least two thirds of the way from chance to the yardstick, limited at least one third; neither "
+        "is given to a number at chance. The yardstick is real clips of the same class for R1 to R3, and a copy for R4 "
+        "and R5. Grades of a model that only morphs or changes regions come from that task, and are not comparable."
     )
     return Sheet("profile", "Capability profile", caption, columns, [Section(None, lines)])
 
