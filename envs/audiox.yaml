@@ -15,7 +15,7 @@ dependencies:
       - protobuf==3.19.6  # descript-audiotools refuses 3.20
       - sentencepiece==0.1.99  # later releases cannot read a T5 vocabulary with this protobuf
       - setuptools==80.9.0  # k-diffusion reaches pkg_resources
-      - soundfile
+      - soundfile==0.14.0
       - torch==2.14.1
       - torchaudio==2.11.1
       - torchvision==0.29.1

@@ -10,11 +10,11 @@ dependencies:
       - descript-audio-codec==1.0.0
       - k-diffusion==0.1.1.post1
       - numpy==1.26.4
-      - omegaconf
+      - omegaconf==2.4.0
       - protobuf==3.19.6  # descript-audiotools refuses 3.20
       - sentencepiece==0.1.99  # later releases cannot read a T5 vocabulary with this protobuf
       - setuptools==80.9.0  # k-diffusion reaches pkg_resources
-      - soundfile
+      - soundfile==0.14.0
       - timm==1.0.32
       - torch==2.14.1
       - torchaudio==2.11.1

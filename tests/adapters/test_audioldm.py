@@ -215,7 +215,7 @@ def test_a_strength_in_hundredths_undoes_that_many_of_100_steps(hundredths):
         ({"strength": 0.004}, "at least 0.005"),
         ({"steps": 300}, "must divide 1000"),
         ({"steps": 1000}, "from 2 to 500"),
-        ({"weights": Path(__file__).parent}, "lacks unet/config.json"),
+        ({"weights": Path(__file__).parent}, "has no tokenizer"),
     ],
 )
 def test_check_refuses(weights, settings, message):
@@ -266,7 +266,7 @@ def test_a_folder_without_a_vocabulary_or_without_weights_is_refused(weights, tm
     with pytest.raises(InputError, match="no vocabulary"):
         loaded(folder)
     (folder / "vocoder/model.safetensors").unlink()
-    assert "lacks the weights in vocoder/" in make(AudioLDM, weights=folder).check()[0]
+    assert "vocoder has no weights" in make(AudioLDM, weights=folder).check()[0]
 
 
 def test_the_sampler_matches_the_original_package(upstream):

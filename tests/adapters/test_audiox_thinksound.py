@@ -39,29 +39,41 @@ def test_the_declaration_can_be_read_and_its_defaults_are_valid(kind, adapter):
             assert settings[name] in declared.choices[name]
 
 
-@pytest.mark.parametrize("settings", [{"noise_level": 0.1}, {"noise_level": 0.3}, {"sigma_max": 0.2}])
-def test_audiox_refuses_a_start_below_the_end_of_its_schedule(settings, audiox_config):
-    (problem,) = make(AudioX, config=audiox_config, **settings).check()
-    assert f"`{next(iter(settings))}`" in problem and "NaN" in problem
+@pytest.mark.parametrize("noise_level", [0.1, 0.3])
+def test_audiox_refuses_a_start_below_the_end_of_its_schedule(noise_level, audiox_config):
+    (problem,) = make(AudioX, config=audiox_config, noise_level=noise_level).check()
+    assert "`noise_level`" in problem and "NaN" in problem
 
 
-@pytest.mark.parametrize(
-    ("adapter", "package", "words"), [(AudioX, "audiox", "later release"), (ThinkSound, "PrismAudio", "another model")]
-)
-def test_another_layout_of_the_checkout_is_named(adapter, package, words, audiox_config, tmp_path):
-    (tmp_path / package).mkdir()
-    (problem,) = make(adapter, repo=tmp_path, config=audiox_config).check()
-    assert words in problem
+@pytest.fixture
+def encoders(tmp_path):
+    """ThinkSound's two model folders, as far as `check` looks into them."""
+    folders = {name: tmp_path / name for name in ("metaclip", "t5")}
+    for folder in folders.values():
+        folder.mkdir()
+        (folder / "config.json").touch()
+        (folder / "model.safetensors").touch()
+    return folders
 
 
 @pytest.mark.parametrize("adapter", [AudioX, ThinkSound])
-def test_a_config_of_something_else_is_refused(adapter, tmp_path):
-    (problem,) = make(adapter, config=config_with(tmp_path / "other.json", "prompt")).check()
+def test_a_config_of_something_else_is_refused(adapter, encoders, tmp_path):
+    config = config_with(tmp_path / "other.json", "prompt")
+    generator = make(adapter, config=config, **(encoders if adapter is ThinkSound else {}))
+    (problem,) = generator.check()
     assert "['prompt']" in problem
     for content in (b"[]", b"\x80\x02 not text"):
-        (tmp_path / "other.json").write_bytes(content)
-        (problem,) = make(adapter, config=tmp_path / "other.json").check()
+        config.write_bytes(content)
+        (problem,) = generator.check()
         assert "not a model config" in problem
+
+
+def test_thinksound_refuses_an_encoder_without_its_weights_or_config(encoders, tmp_path):
+    conditioners = ("metaclip_features", "metaclip_text_features", "sync_features", "t5_features")
+    (encoders["metaclip"] / "config.json").unlink()
+    (encoders["t5"] / "model.safetensors").unlink()
+    first, second = make(ThinkSound, config=config_with(tmp_path / "config.json", *conditioners), **encoders).check()
+    assert "metaclip has no config.json" in first and "t5 has no weights" in second
 
 
 def test_an_interpreter_without_the_packages_is_pointed_to_the_environment(audiox_config):
@@ -74,7 +86,6 @@ def test_the_learning_rate_and_the_average_warm_up():
     assert recipe.learning_rate_at(0) == pytest.approx(5e-7)
     assert recipe.learning_rate_at(3_000_000) == pytest.approx(2.5e-5)
     assert [recipe.ema_decay(step) for step in (0, 1, 16, 10**7)] == [0, 0, 0.875, 0.9999]
-    assert stable_audio.recipe(AudioX.finetune_settings | {"ema": False}).ema_decay is None
 
 
 @pytest.fixture(scope="module", params=["audiox", "thinksound"])

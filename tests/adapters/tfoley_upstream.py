@@ -5,6 +5,7 @@ import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ from adapter_checks import (
 from model import RFF_MLP_Block, UNet
 from params import params
 
-from sfxeval.generators import Request
+from sfxeval.generators import Request, tfoley
 from sfxeval.generators.tfoley import TFoley, trained
 
 # With 8 channels each normalisation group would be one channel, which cancels the class's effect.
@@ -77,8 +78,10 @@ def sampling(folder):
 
 def finetuning(folder):
     clips = write_clips(folder / "finetuning", ["dog", "sea_waves", "chainsaw", "only_in_validation"])
-    settings = {"steps": 2, "batch_size": 3, "learning_rate": 0.01, "ema_decay": 0.5, "condition_dropout": 0.0}
-    finetune(make(TFoley, training=True, weights=folder / "pretrained.zip", **settings), clips[:3], clips[3:], folder)
+    settings = {"steps": 2, "batch_size": 3, "learning_rate": 0.01, "ema_decay": 0.5}
+    trainer = make(TFoley, training=True, weights=folder / "pretrained.zip", **settings)
+    with mock.patch.object(tfoley, "CONDITION_DROPOUT", 0.0):  # so that every class of the two steps is trained
+        finetune(trainer, clips[:3], clips[3:], folder)
     base, tuned = loaded(folder), loaded(folder, folder)
 
     request = Request("vary", clips[0].path, 1.0, "dog", "dog")

@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import tiny_stable_audio as tiny
@@ -17,7 +18,7 @@ from stable_audio_tools.inference.generation import generate_diffusion_cond
 from stable_audio_tools.models.factory import create_model_from_config
 
 from sfxeval import audio
-from sfxeval.generators import Request
+from sfxeval.generators import Request, audiox
 from sfxeval.generators.audiox import AudioX
 
 WINDOW = 485_100
@@ -88,13 +89,10 @@ def assert_same(ours, theirs):
 def against_upstream(generator, clip):
     model, reference = generator.model, torch.from_numpy(audio.read(clip.path).samples)[None]
     conditions = model.conditioner(prompts("dog"), "cpu")
-    for sampler in AudioX.choices["sampler"]:
-        generator.settings["sampler"] = sampler
-        options = {"init_audio": (tiny.RATE_HZ, reference), "init_noise_level": 3.0, "sampler_type": sampler}
-        theirs = generate_diffusion_cond(model, conditioning_tensors=conditions, **options, **UPSTREAM)
-        assert_same(generate(generator, Request("vary", clip.path, 1.0, "dog", "dog")), theirs)
+    options = {"init_audio": (tiny.RATE_HZ, reference), "init_noise_level": 3.0, "sampler_type": "dpmpp-3m-sde"}
+    theirs = generate_diffusion_cond(model, conditioning_tensors=conditions, **options, **UPSTREAM)
+    assert_same(generate(generator, Request("vary", clip.path, 1.0, "dog", "dog")), theirs)
 
-    generator.settings["condition_dropout"] = 0.1
     padded = torch.nn.functional.pad(reference, (0, WINDOW - tiny.RATE_HZ)).repeat(1, 2, 1)
     batch = padded, [prompts("dog")[0] | {"padding_mask": [torch.arange(WINDOW) < tiny.RATE_HZ]}]
     theirs = tiny.upstream_loss("stable_audio_tools", model.train(), batch, mask_padding=True)
@@ -123,14 +121,14 @@ def video():
     request, _ = tiny.check_video(generator, FOLDER, encoder, longest_s=10)
 
     # With a sampler that draws no noise: upstream's one-shot route uses up random numbers in its audio encoder.
-    generator.settings["sampler"] = "k-lms"
     with torch.no_grad():
         conditioning = prompts("Generate general audio for the video", request.source)
         options = {"sampler_type": "k-lms", "sigma_max": 500}
         theirs = generate_diffusion_cond(generator.model, conditioning=conditioning, **options, **UPSTREAM)
-    assert_same(generate(generator, replace(request, text="")), theirs)
+    with mock.patch.object(audiox, "SAMPLER", "k-lms"):
+        assert_same(generate(generator, replace(request, text="")), theirs)
 
-    tuned = tiny.finetune_on_video(adapter, FOLDER).model.conditioner.conditioners
+    tuned = tiny.finetune_on_video(audiox, adapter, FOLDER).model.conditioner.conditioners
     assert tuned["video_prompt"].empty_visual_feat.equal(encoder.empty_visual_feat)
     assert not tuned["text_prompt"].proj_out.bias.equal(generator._encoders["text_prompt"].proj_out.bias)
 

@@ -142,10 +142,11 @@ def check_video(generator, folder, visual_encoder, *, longest_s):
     return request, clip
 
 
-def finetune_on_video(build, folder):
+def finetune_on_video(module, build, folder):
     """With nothing dropped, so that the "no video" tokens move only if they stood in for the picture."""
-    trainer = build(training=True, steps=1, batch_size=1, condition_dropout=0.0)
-    finetune(trainer, [TrainingClip(folder / "sounding.mp4", text="a knock")], [], folder / "tuned-on-video")
+    trainer = build(training=True, steps=1, batch_size=1)
+    with mock.patch.object(module, "CONDITION_DROPOUT", 0.0):
+        finetune(trainer, [TrainingClip(folder / "sounding.mp4", text="a knock")], [], folder / "tuned-on-video")
     tuned = build()
     tuned.load(folder / "tuned-on-video")
     return tuned

@@ -21,7 +21,7 @@ from ThinkSound.models import create_model_from_config
 from tokenizers.pre_tokenizers import ByteLevel
 
 from sfxeval import audio
-from sfxeval.generators import Request, stable_audio
+from sfxeval.generators import Request, stable_audio, thinksound
 from sfxeval.generators.footage import read_frames
 from sfxeval.generators.loading import stand_in
 from sfxeval.generators.thinksound import STOCK_CONFIG, ThinkSound
@@ -107,12 +107,12 @@ def against_upstream(generator, clip):
     latents = sample_rf(model.model, noise, start, steps=3, sigma_max=0.75, cfg_scale=5, **conditions)
     assert np.array_equal(ours.samples, model.pretransform.decode(latents)[0].T.numpy()[: tiny.RATE_HZ])
 
-    generator.settings["condition_dropout"] = 0.5
     options = {"timestep_sampler": "logit_normal", "cfg_dropout_prob": 0.5}
     theirs = tiny.upstream_loss("ThinkSound", model.train(), (reference, [item]), **options)
     examples = generator._examples([clip])
     torch.manual_seed(0)
-    torch.testing.assert_close(generator._loss(examples), theirs)
+    with mock.patch.object(thinksound, "CONDITION_DROPOUT", 0.5):  # so that this one batch drops something
+        torch.testing.assert_close(generator._loss(examples), theirs)
 
 
 def check_editing(generator, clip):
@@ -144,7 +144,8 @@ def variation():
     other = adapter(weights=FOLDER / "training.ckpt")
     other.load(None)
     assert other.model.model.model.empty_clip_feat.equal(tuned.model.model.model.empty_clip_feat)
-    tiny.assert_refuses(lambda: adapter(vae=FILES["weights"]).load(None), "missing")
+    for file in ("vae", "synchformer"):  # by `load`, which stops the job, and not request by request
+        tiny.assert_refuses(partial(adapter(**{file: FILES["weights"]}).load, None), "missing")
 
 
 class Decoder:
@@ -205,7 +206,7 @@ def video():
     assert prepared.features["sync_features"].any(dim=2).all()
     assert_differ(clip, unguided.generate(prepared, 0), "the settings")
 
-    base, tuned = generator.model.model.model, tiny.finetune_on_video(adapter, FOLDER).model.model.model
+    base, tuned = generator.model.model.model, tiny.finetune_on_video(thinksound, adapter, FOLDER).model.model.model
     torch.testing.assert_close(tuned.empty_sync_feat, base.empty_sync_feat, atol=1e-7, rtol=0)  # but for weight decay
     assert (tuned.sync_pos_emb - base.sync_pos_emb).abs().max() > 1e-7
 

@@ -21,7 +21,7 @@ from sfxeval.audio import Audio, read
 from sfxeval.errors import InputError
 from sfxeval.files import seed_from
 from sfxeval.generators.contract import Generator, Request, TrainingClip
-from sfxeval.generators.loading import load_strictly, read_checkpoint, stand_in, under_prefix
+from sfxeval.generators.loading import import_problems, load_strictly, read_checkpoint, stand_in, under_prefix
 from sfxeval.generators.training import Recipe, fit, load_finetuned
 
 RATE_HZ = 44_100
@@ -32,6 +32,13 @@ MAX_REGION_S = 2.9  # the sampler regenerates one window of 2.96 s around the re
 EXPERTS = {"low": (0.0, 0.5), "high": (0.5, 1.0)}  # and the diffusion times that each serves
 FILL_NOISE = 0.5
 _STOCK_CONFIG = "configs/ensemble_2split_sampling.yaml"
+_MODULES = {
+    "networks": "networks",
+    "diffusion": "diffusion",
+    "transforms": "audio_transforms.transforms",
+    "corruptions": "corruption.corruptions",
+    "lightning": "A2SB_lightning_module",
+}
 
 Masked = tuple[torch.Tensor, torch.Tensor, int]  # the corrupted spectrogram, its mask and the clip's length in samples
 
@@ -97,6 +104,9 @@ class A2SB(Generator):
         # Both fit the same network, so that nothing later would notice.
         if "0.5_1.0" in settings["low_weights"].name or "0.0_0.5" in settings["high_weights"].name:
             return ["`low_weights` takes the checkpoint for 0.0_0.5, and `high_weights` the one for 0.5_1.0"]
+        _stand_ins()
+        if problems := import_problems("a2sb", *_MODULES.values()):
+            return problems
         try:
             self._configure()
         except InputError as error:
@@ -167,7 +177,8 @@ class A2SB(Generator):
 
     def _configure(self) -> None:
         assert self.repo
-        self.upstream = _upstream()
+        _stand_ins()
+        self.upstream = SimpleNamespace(**{key: importlib.import_module(name) for key, name in _MODULES.items()})
         path = self.settings["config"] or self.repo / _STOCK_CONFIG
 
         def transform(entry: dict[str, Any]) -> Callable[[torch.Tensor], torch.Tensor]:
@@ -227,21 +238,10 @@ def _apply(transforms: list[Callable[[torch.Tensor], torch.Tensor]], tensor: tor
     return tensor
 
 
-def _upstream() -> SimpleNamespace:
-    """The checkout's modules, without the trainer, command line, plots and metrics that they import."""
+def _stand_ins() -> None:
+    """For the trainer, command line, plots and metrics that the checkout's modules import."""
     stand_in("lightning")
     stand_in("lightning.pytorch", LightningModule=torch.nn.Module, Callback=object)
     stand_in("jsonargparse", Namespace=None)
     stand_in("plotting_utils", plot_spec_to_numpy=None)
     stand_in("ssr_eval")
-    modules = {
-        "networks": "networks",
-        "diffusion": "diffusion",
-        "transforms": "audio_transforms.transforms",
-        "corruptions": "corruption.corruptions",
-        "lightning": "A2SB_lightning_module",
-    }
-    try:
-        return SimpleNamespace(**{key: importlib.import_module(name) for key, name in modules.items()})
-    except ImportError as error:
-        raise InputError(f"A2SB's code cannot be imported ({error}); use the environment envs/a2sb.yaml") from error

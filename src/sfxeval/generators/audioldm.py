@@ -18,6 +18,7 @@ from transformers.audio_utils import mel_filter_bank
 from sfxeval.audio import Audio, read
 from sfxeval.errors import InputError
 from sfxeval.generators.contract import Generator, Request, TrainingClip
+from sfxeval.generators.pretrained import folder_problems, load_pretrained
 from sfxeval.generators.training import Recipe, fit, load_finetuned
 
 RATE_HZ = 16_000
@@ -25,6 +26,7 @@ HOP = 160
 TIMESTEPS = 1000
 MAX_DURATION_S = 20  # upstream reports NaN beyond this
 TRAINING_FRAMES = 512
+CONDITION_DROPOUT = 0.1
 _FRAME_BLOCK = 256  # upstream's windows are multiples of this
 _DROPPED_LATENT_FRAMES = 3  # at the end, where decoding can give NaN; each is four mel frames
 _NETWORKS: dict[str, Any] = {
@@ -45,7 +47,6 @@ class AudioLDM(Generator):
         "batch_size": 2,
         "learning_rate": 1e-4,
         "warmup_steps": 2000,
-        "condition_dropout": 0.1,
         "precision": "fp32",
     }
     files = {
@@ -62,7 +63,6 @@ class AudioLDM(Generator):
         "batch_size": (1, 4096),
         "learning_rate": (1e-9, 1),
         "warmup_steps": (0, 10_000_000),
-        "condition_dropout": (0, 1),
     }
     choices = {"precision": ("fp32", "fp16", "bf16")}
     environment = "audioldm"
@@ -77,15 +77,10 @@ class AudioLDM(Generator):
     revision = 1
 
     def check(self) -> list[str]:
-        folder, problems = self.settings["weights"], []
-        needed = [*(f"{part}/config.json" for part in _NETWORKS), "tokenizer/tokenizer_config.json"]
-        missing = [name for name in needed if not (folder / name).is_file()] or [
-            f"the weights in {part}/"
-            for part in _NETWORKS
-            if not any(file.suffix in (".safetensors", ".bin") for file in (folder / part).iterdir())
-        ]
-        if missing:
-            problems.append(f"`weights` must be a folder like cvssp/audioldm-m-full, but {folder} lacks {missing[0]}")
+        folder = self.settings["weights"]
+        if not (folder / "tokenizer/tokenizer_config.json").is_file():
+            return [f"`weights` must be a folder like cvssp/audioldm-m-full, but {folder} has no tokenizer"]
+        problems = folder_problems(*(folder / part for part in _NETWORKS))
         if "strength" in self.settings:
             steps = self.settings["steps"]
             # Any other number of steps would not reach the last timestep, which changes what a strength means.
@@ -105,7 +100,7 @@ class AudioLDM(Generator):
         def loss(batch: list[Encoded]) -> torch.Tensor:
             mean, deviation, text = (torch.cat(part) for part in zip(*batch, strict=True))
             if self.unet.training:
-                dropped = torch.rand(len(batch), 1, device=self.device) < settings["condition_dropout"]
+                dropped = torch.rand(len(batch), 1, device=self.device) < CONDITION_DROPOUT
                 text = torch.where(dropped, self._embed(""), text)
             latent = mean + deviation * torch.randn_like(mean)
             noise = torch.randn_like(latent)
@@ -127,7 +122,7 @@ class AudioLDM(Generator):
     def load(self, finetuned: Path | None) -> None:
         folder = self.settings["weights"]
         self.unet, self.vae, self.text_encoder, self.vocoder = (
-            _load_network(network, folder / part).to(self.device) for part, network in _NETWORKS.items()
+            load_pretrained(network, folder / part, whole=True).to(self.device) for part, network in _NETWORKS.items()
         )
         self.tokenizer = AutoTokenizer.from_pretrained(folder / "tokenizer", local_files_only=True)
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):  # what transformers makes of missing files
@@ -219,22 +214,3 @@ def log_mel(sound: Audio, frames: int) -> torch.Tensor:
     magnitude = torch.stft(waveform, 1024, HOP, window=torch.hann_window(1024), return_complex=True).abs()
     bands = mel_filter_bank(513, 64, 0, RATE_HZ / 2, RATE_HZ, norm="slaney", mel_scale="slaney")
     return (magnitude.T[:frames] @ torch.from_numpy(bands).float()).clamp(min=1e-5).log()
-
-
-def _load_network(network: Any, folder: Path) -> Any:
-    """Left to itself, `from_pretrained` fills a missing tensor with random numbers and only warns."""
-    try:
-        model, report = network.from_pretrained(
-            folder, local_files_only=True, output_loading_info=True, low_cpu_mem_usage=False
-        )
-    except Exception as error:  # two libraries and two file formats, each with errors of its own
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"{folder} cannot be loaded ({reason}); download it again") from error
-    # Older versions of transformers stored these two constant tables.
-    unexpected = [key for key in report["unexpected_keys"] if not key.endswith((".position_ids", ".token_type_ids"))]
-    if faults := [*report["missing_keys"], *unexpected]:
-        raise InputError(
-            f"the weights in {folder} do not fit its config.json: {len(report['missing_keys'])} tensors are missing "
-            f"and {len(unexpected)} unexpected (first {faults[0]}); download it again"
-        )
-    return model.float().eval()

@@ -13,10 +13,13 @@ from sfxeval import audio
 from sfxeval.generators import footage, stable_audio, training
 from sfxeval.generators.contract import Generator, Request, TrainingClip
 from sfxeval.generators.frames import LastVideo, check_length
-from sfxeval.generators.loading import load_strictly
+from sfxeval.generators.loading import import_problems, load_strictly
 
 VIDEO_S = 10
 NO_CAPTION = "Generate general audio for the video"
+SAMPLER = "dpmpp-3m-sde"
+SIGMA_MAX = 500.0  # the noise level at which nothing but noise is left
+CONDITION_DROPOUT = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,22 +40,8 @@ class _Example:
 
 class AudioX(Generator):
     capabilities = ("vary", "morph", "video", "finetune")
-    sampler_settings = {
-        "steps": 250,
-        "guidance": 7.0,
-        "noise_level": 3.0,
-        "sigma_min": 0.3,
-        "sigma_max": 500.0,
-        "sampler": "dpmpp-3m-sde",
-    }
-    finetune_settings = {
-        "steps": 4000,
-        "batch_size": 8,
-        "learning_rate": 5e-5,
-        "condition_dropout": 0.1,
-        "ema": True,
-        "precision": "fp16",
-    }
+    sampler_settings = {"steps": 250, "guidance": 7.0, "noise_level": 3.0, "sigma_min": 0.3}
+    finetune_settings = {"steps": 4000, "batch_size": 8, "learning_rate": 5e-5, "precision": "fp16"}
     files = {
         "weights": {"repo": "HKUSTAudio/AudioX", "file": "model.ckpt", "licence": "CC BY-NC 4.0"},
         "config": {"repo": "HKUSTAudio/AudioX", "file": "config.json", "licence": "CC BY-NC 4.0"},
@@ -64,17 +53,12 @@ class AudioX(Generator):
     limits = {
         "steps": (2, 1_000_000),
         "guidance": (0, 100),
-        "noise_level": (0.001, 1000),
-        "sigma_min": (0.001, 1000),
-        "sigma_max": (0.001, 1000),
+        "noise_level": (0.001, 500),
+        "sigma_min": (0.001, 100),
         "batch_size": (1, 1024),
         "learning_rate": (1e-9, 1),
-        "condition_dropout": (0, 1),
     }
-    choices = {
-        "sampler": ("dpmpp-3m-sde", "dpmpp-2m-sde", "k-dpmpp-2s-ancestral", "k-dpm-2", "k-heun", "k-lms"),
-        "precision": ("fp16", "bf16", "fp32"),
-    }
+    choices = {"precision": ("fp16", "bf16", "fp32")}
     checkout = ("stable_audio_tools/inference/sampling.py", "stable_audio_tools/models/temptransformer.py")
     environment = "audiox"
     gpu = True
@@ -87,19 +71,15 @@ class AudioX(Generator):
     revision = 1
 
     def check(self) -> list[str]:
-        problems = []
-        if self.repo and not all((self.repo / path).is_file() for path in self.checkout):
-            later = " (it is a later release, with the package `audiox`)" if (self.repo / "audiox").is_dir() else ""
-            problems.append(f"{self.repo} is not AudioX as of commit ca179cc{later}; check that commit out")
-        for name in ("noise_level", "sigma_max"):
-            if name in self.settings and self.settings[name] <= self.settings["sigma_min"]:
-                problems.append(
-                    f"`{name}` is {self.settings[name]}, but must be above `sigma_min` ({self.settings['sigma_min']}), "
-                    "or the sampler gives NaN"
-                )
+        problems, settings = [], self.settings
+        if "noise_level" in settings and settings["noise_level"] <= settings["sigma_min"]:
+            problems.append(
+                f"`noise_level` is {settings['noise_level']}, but must be above `sigma_min` ({settings['sigma_min']}), "
+                "or the sampler gives NaN"
+            )
         conditioners = {"video_prompt", "text_prompt", "audio_prompt"}
-        problems += stable_audio.config_problems(self.settings["config"], "AudioX", conditioners)
-        return problems or stable_audio.import_problems("audiox", "stable_audio_tools.models.autoencoders")
+        problems += stable_audio.config_problems(settings["config"], "AudioX", conditioners)
+        return problems or import_problems("audiox", "stable_audio_tools.models.autoencoders")
 
     def finetune(self, train: list[TrainingClip], validation: list[TrainingClip], folder: Path, seed: int) -> None:
         self._build()
@@ -124,14 +104,13 @@ class AudioX(Generator):
         if request.action == "video":
             check_length(request, model="AudioX", longest_s=VIDEO_S)
             conditions = self._conditions([request.text or NO_CAPTION], [self._video(request)])
-            return _Prepared(conditions, None, self.settings["sigma_max"], request.duration_s)
+            return _Prepared(conditions, None, SIGMA_MAX, request.duration_s)
         stable_audio.check_reference(
             request, model="AudioX", longest_s=self._frames * self._hop / self.model.sample_rate
         )
         level = self.settings["noise_level"]
         if request.strength is not None:  # the model's own time, whose noise level is the tangent
-            level = self.settings["sigma_min"] + math.tan(request.strength * math.pi / 2)
-            level = min(level, self.settings["sigma_max"])
+            level = min(self.settings["sigma_min"] + math.tan(request.strength * math.pi / 2), SIGMA_MAX)
         conditions = self._conditions([request.text], [None])
         return _Prepared(conditions, self._reference(request), level, request.duration_s)
 
@@ -146,7 +125,7 @@ class AudioX(Generator):
             noise,
             None if prepared.posterior is None else stable_audio.draw_latents(self.model, prepared.posterior),
             steps=self.settings["steps"],
-            sampler_type=self.settings["sampler"],
+            sampler_type=SAMPLER,
             sigma_min=self.settings["sigma_min"],
             sigma_max=prepared.noise_level,
             cfg_scale=self.settings["guidance"],
@@ -215,7 +194,7 @@ class AudioX(Generator):
         velocity = self.model.model(
             latents * angle.cos() + noise * angle.sin(),
             time,
-            cfg_dropout_prob=self.settings["condition_dropout"] if self.model.training else 0.0,
+            cfg_dropout_prob=CONDITION_DROPOUT if self.model.training else 0.0,
             **self._conditions([one.text for one in batch], [one.video for one in batch]),
         )
         errors = (velocity.float() - (noise * angle.cos() - latents * angle.sin())).square().mean(dim=1)

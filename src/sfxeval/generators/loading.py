@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
+import io
 import pickle
 import sys
 import types
+import warnings
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
@@ -63,6 +67,18 @@ def check_weights(found: Mapping[str, Any], expected: Mapping[str, torch.Tensor]
 def under_prefix(weights: Mapping[str, torch.Tensor], prefix: str) -> dict[str, torch.Tensor]:
     """The entries whose names start with `prefix`, without it."""
     return {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
+
+
+def import_problems(environment: str, *modules: str) -> list[str]:
+    """Whether these modules import. Quietly, since upstream code prints deprecations and missing optional packages."""
+    try:
+        with warnings.catch_warnings(), redirect_stdout(io.StringIO()):
+            warnings.simplefilter("ignore")
+            for module in modules:
+                importlib.import_module(module)
+    except (ImportError, RuntimeError) as error:  # diffusers and transformers turn the first into the second
+        return [f"{module} cannot be imported ({error}); use the environment in envs/{environment}.yaml"]
+    return []
 
 
 def stand_in(name: str, **attributes: Any) -> None:

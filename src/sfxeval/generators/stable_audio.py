@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
-import io
 import json
-import warnings
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,18 +25,6 @@ def config_problems(path: Path, model: str, conditioners: set[str]) -> list[str]
         return [f"`config` is {path}, which is not a model config in JSON"]
     if found != conditioners:
         return [f"`config` is {path}, whose conditioners are {sorted(found)}, but {model}'s are {sorted(conditioners)}"]
-    return []
-
-
-def import_problems(environment: str, *modules: str) -> list[str]:
-    """Quietly: a sound import of upstream prints deprecations, and that the optional flash_attn is missing."""
-    try:
-        with warnings.catch_warnings(), redirect_stdout(io.StringIO()):
-            warnings.simplefilter("ignore")
-            for module in modules:
-                importlib.import_module(module)
-    except ImportError as error:
-        return [f"{module} cannot be imported ({error}); use the environment in envs/{environment}.yaml"]
     return []
 
 
@@ -88,5 +72,5 @@ def recipe(settings: dict[str, Any], **adamw: Any) -> Recipe:
         precision=settings["precision"],
         optimizer=partial(torch.optim.AdamW, **adamw),
         schedule=lambda step: (1 - 0.99 ** (step + 1)) * (1 + step / 1e6) ** -0.5,
-        ema_decay=(lambda step: min(0.9999, 1 - max(step, 1) ** -0.75)) if settings["ema"] else None,
+        ema_decay=lambda step: min(0.9999, 1 - max(step, 1) ** -0.75),
     )

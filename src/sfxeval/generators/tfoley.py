@@ -22,11 +22,12 @@ from sfxeval.audio import Audio, read
 from sfxeval.errors import InputError
 from sfxeval.files import read_record, visible_files, write_record
 from sfxeval.generators.contract import Generator, Request, TrainingClip
-from sfxeval.generators.loading import load_strictly, read_checkpoint
+from sfxeval.generators.loading import import_problems, load_strictly, read_checkpoint
 from sfxeval.generators.training import Recipe, fit, load_finetuned
 
 RATE_HZ = 22_050
 WINDOW_S = 4
+CONDITION_DROPOUT = 0.1  # of the class and of the envelope, each on its own
 # The class table's rows: the seven released ones, then "no class", then the labels that fine-tuning adds.
 PRETRAINED_CLASSES = (
     ("dogbark", "dog"),
@@ -41,6 +42,7 @@ NO_CLASS = len(PRETRAINED_CLASSES)
 _TRAINED = re.compile(r"^(classes_emb|classes_mlp|embedding\.MLP)\.|\.(factor_films|t_films)\.")
 _SDES = {"vp": "VpSdeCos", "sub-vp": "SubVpSdeCos"}
 _LABELS = "labels.json"
+_MODULES = ("model", "sampler", "sde", "utils")
 
 Encoded = tuple[torch.Tensor, torch.Tensor, torch.Tensor]  # samples, class row and envelope, each a batch of one
 
@@ -53,7 +55,6 @@ class TFoley(Generator):
         "batch_size": 16,
         "learning_rate": 1e-4,
         "ema_decay": 0.999,
-        "condition_dropout": 0.1,
         "sde": "sub-vp",
         "precision": "fp32",
     }
@@ -70,7 +71,6 @@ class TFoley(Generator):
         "batch_size": (1, 4096),
         "learning_rate": (1e-9, 1),
         "ema_decay": (0, 0.99999),
-        "condition_dropout": (0, 1),
     }
     choices = {"sde": ("vp", "sub-vp"), "precision": ("fp32", "fp16", "bf16")}
     checkout = ("model.py", "sampler.py", "sde.py", "utils.py", "learner.py")
@@ -88,10 +88,9 @@ class TFoley(Generator):
     def check(self) -> list[str]:
         try:
             _find_release(self.settings["weights"])
-            _upstream()
         except InputError as error:
             return [str(error)]
-        return []
+        return import_problems("tfoley", *_MODULES)
 
     def finetune(self, train: list[TrainingClip], validation: list[TrainingClip], folder: Path, seed: int) -> None:
         settings = self.settings
@@ -104,7 +103,7 @@ class TFoley(Generator):
             samples, rows, envelopes = (torch.cat(part).to(self.device) for part in zip(*batch, strict=True))
             t = sde.t_min + (sde.t_max - sde.t_min) * torch.rand(len(batch), 1, device=self.device)
             noise = torch.randn_like(samples)
-            dropout = settings["condition_dropout"] if model.training else 0
+            dropout = CONDITION_DROPOUT if model.training else 0
             predicted = model(sde.perturb(samples, t, noise), sde.sigma(t), rows, envelopes, [dropout, dropout])
             return torch.nn.functional.mse_loss(predicted.float(), noise)
 
@@ -140,7 +139,8 @@ class TFoley(Generator):
 
     def _build(self, added: list[str]) -> None:
         """The released model, with a class table that has room for the added labels."""
-        self.upstream, self.added = _upstream(), added
+        self.upstream = SimpleNamespace(**{name: importlib.import_module(name) for name in _MODULES})
+        self.added = added
         self.sde = getattr(self.upstream.sde, _SDES[self.settings["sde"]])()
         params, weights = _read_release(self.settings["weights"])
         model = self.upstream.model.UNet(len(PRETRAINED_CLASSES), params)
@@ -173,15 +173,6 @@ def class_row(label: str | None, added: list[str]) -> int:
 def trained(model: torch.nn.Module) -> list[torch.nn.Parameter]:
     """The class table, the class and noise-level MLPs, and every FiLM layer."""
     return [parameter for name, parameter in model.named_parameters() if _TRAINED.search(name)]
-
-
-def _upstream() -> SimpleNamespace:
-    try:
-        return SimpleNamespace(**{name: importlib.import_module(name) for name in ("model", "sampler", "sde", "utils")})
-    except ImportError as error:
-        raise InputError(
-            f"T-Foley's code cannot be imported ({error}); use the environment envs/tfoley.yaml"
-        ) from error
 
 
 def _find_release(path: Path) -> tuple[str, str]:

@@ -14,10 +14,12 @@ from sfxeval import audio
 from sfxeval.generators import footage, stable_audio, training
 from sfxeval.generators.contract import Generator, Request, TrainingClip
 from sfxeval.generators.frames import SEMANTIC_FPS, LastVideo, check_length
-from sfxeval.generators.loading import load_strictly, under_prefix
+from sfxeval.generators.loading import import_problems, load_strictly, under_prefix
+from sfxeval.generators.pretrained import folder_problems
 from sfxeval.generators.thinksound_encoders import SYNC_TOKENS_PER_S, Encoders
 
 LONGEST_S = 15  # beyond it upstream drops the last synchronisation tokens
+CONDITION_DROPOUT = 0.2  # of each of the four conditions on its own
 STOCK_CONFIG = "ThinkSound/configs/model_configs/thinksound.json"
 # The prompts of the variation paper's Figure 5.
 EDITS = {
@@ -44,14 +46,7 @@ class ThinkSound(Generator):
     capabilities = ("vary", "morph", "edit", "video", "finetune")
     model_settings = {"window_s": 5}
     sampler_settings = {"steps": 24, "guidance": 5.0, "noise_level": 0.75, "hold_last_frame": False}
-    finetune_settings = {
-        "steps": 1500,
-        "batch_size": 8,
-        "learning_rate": 5e-5,
-        "condition_dropout": 0.2,
-        "ema": True,
-        "precision": "bf16",
-    }
+    finetune_settings = {"steps": 1500, "batch_size": 8, "learning_rate": 5e-5, "precision": "bf16"}
     files = {
         "weights": {"repo": "liuhuadai/ThinkSound", "file": "thinksound_light.ckpt", "licence": "research only"},
         "vae": {"repo": "liuhuadai/ThinkSound", "file": "vae.ckpt", "licence": "Stability AI Community License"},
@@ -79,7 +74,6 @@ class ThinkSound(Generator):
         "noise_level": (0.001, 0.999),
         "batch_size": (1, 1024),
         "learning_rate": (1e-9, 1),
-        "condition_dropout": (0, 1),
     }
     choices = {"precision": ("bf16", "fp16", "fp32")}
     checkout = (
@@ -100,13 +94,11 @@ class ThinkSound(Generator):
     revision = 1
 
     def check(self) -> list[str]:
-        if self.repo and not all((self.repo / path).is_file() for path in self.checkout):
-            other = " (it is the `prismaudio` branch, another model)" if (self.repo / "PrismAudio").is_dir() else ""
-            return [f"{self.repo} is not ThinkSound's `master` branch{other}; check out commit 4e2cfd5"]
         conditioners = {"metaclip_features", "metaclip_text_features", "sync_features", "t5_features"}
         problems = stable_audio.config_problems(self._config_path(), "ThinkSound", conditioners)
+        problems += folder_problems(self.settings["metaclip"], self.settings["t5"])
         modules = ("ThinkSound.models.autoencoders", "data_utils.ext.synchformer")
-        return problems or stable_audio.import_problems("thinksound", *modules)
+        return problems or import_problems("thinksound", *modules)
 
     def finetune(self, train: list[TrainingClip], validation: list[TrainingClip], folder: Path, seed: int) -> None:
         self._build()
@@ -231,7 +223,7 @@ class ThinkSound(Generator):
         flow = self.model.model(
             latents.lerp(noise, time[:, None, None]),
             time,
-            cfg_dropout_prob=self.settings["condition_dropout"] if self.model.training else 0.0,
+            cfg_dropout_prob=CONDITION_DROPOUT if self.model.training else 0.0,
             **self._conditions(list(features), self.settings["window_s"], latents.shape[-1]),
         )
         return (flow.float() - (noise - latents)).square().mean()

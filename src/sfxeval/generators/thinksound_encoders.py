@@ -1,11 +1,10 @@
 """ThinkSound's frozen encoders of text and video.
 
-Upstream's own need `torio`, which torchaudio has dropped, and load the video encoder even for text.
+Upstream's own need `torio`, which torchaudio has dropped.
 """
 
 from __future__ import annotations
 
-from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -22,9 +21,13 @@ _TEXT_TOKENS = 77
 
 class Encoders:
     def __init__(self, *, metaclip: Path, t5: Path, synchformer: Path, device: str) -> None:
+        from data_utils.ext.synchformer import Synchformer
         from transformers import AutoProcessor, AutoTokenizer, CLIPModel, T5EncoderModel
 
-        self._device, self._synchformer_path = device, synchformer
+        self._device = device
+        self._synchformer = Synchformer().to(device).eval()
+        visual = under_prefix(read_checkpoint(synchformer), "vfeat_extractor.")
+        load_strictly(self._synchformer.vfeat_extractor, visual, synchformer)
         self._clip = load_pretrained(CLIPModel, metaclip).to(device)
         self._processor = AutoProcessor.from_pretrained(metaclip, use_fast=False)
         self._t5 = load_pretrained(T5EncoderModel, t5).to(device)
@@ -54,14 +57,6 @@ class Encoders:
         # Upstream pads like this too, but only as a side effect of guidance.
         sync = functional.pad(sync, (0, 0, 0, SYNC_TOKENS_PER_S * whole_s - sync.shape[1]))
         return {"metaclip_features": self._clip.get_image_features(pictures)[None].cpu(), "sync_features": sync.cpu()}
-
-    @cached_property
-    def _synchformer(self) -> torch.nn.Module:
-        from data_utils.ext.synchformer import Synchformer
-
-        model, path = Synchformer(), self._synchformer_path
-        load_strictly(model.vfeat_extractor, under_prefix(read_checkpoint(path), "vfeat_extractor."), path)
-        return model.to(self._device).eval()
 
     def _clip_picture(self, frame: torch.Tensor) -> torch.Tensor:
         rows, columns = (max(frame.shape[1:]) - side for side in frame.shape[1:])
