@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
 import pyarrow.parquet as pq
 import soundfile
@@ -32,6 +33,17 @@ def strikes(seed, hz, *, duration_s=1.0, rate_hz=RATE_HZ):
 def write_sound(path, samples, rate_hz=RATE_HZ, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, samples, rate_hz, **options)
+    return path
+
+
+def encode_sound(path, samples, codec, rate_hz=RATE_HZ, **options):
+    """Mono, through FFmpeg."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(codec, rate=rate_hz, layout="mono")
+        frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
+        frame.sample_rate, frame.pts = rate_hz, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
 
 

@@ -1,10 +1,12 @@
-import av
+import os
+from functools import partial
+
 import numpy as np
 import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
-from studies import strikes, write_sound
+from studies import encode_sound, strikes, write_sound
 
 from sfxeval import audio
 from sfxeval.audio import Audio
@@ -42,26 +44,56 @@ def test_channels_are_averaged_and_levels_kept(tmp_path):
     np.testing.assert_array_equal(audio.read(path).samples, 4 * SOUND)
 
 
-def test_m4a_is_decoded_in_time(tmp_path):
-    with av.open(str(tmp_path / "a.m4a"), "w") as container:
-        stream = container.add_stream("aac", rate=16_000, layout="mono")
-        frame = av.AudioFrame.from_ndarray(SOUND[None], format="fltp", layout="mono")
-        frame.sample_rate, frame.pts = 16_000, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    assert np.corrcoef(audio.read(tmp_path / "a.m4a").samples[: len(SOUND)], SOUND)[0, 1] > 0.99
+WRITERS = {
+    **dict.fromkeys(["a.wav", "a.aiff", "a.flac", "a.caf", "a.w64", "a.ogg", "a.mp3"], write_sound),
+    "rf64.wav": partial(write_sound, format="RF64"),
+    "broadcast.wav": partial(encode_sound, codec="pcm_s24le", write_bext="1"),
+    "a.m4a": partial(encode_sound, codec="aac"),
+    "streamed.m4a": partial(encode_sound, codec="aac", movflags="faststart"),
+    "lame.mp3": partial(encode_sound, codec="libmp3lame"),
+    "a.opus": partial(encode_sound, codec="libopus"),
+}
 
 
-def test_each_bad_file_has_its_status(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", WRITERS)
+def test_each_format_is_decoded_in_time_and_refused_once_cut_off(tmp_path, name):
+    sound = np.tile(SOUND, 6)
+    path = WRITERS[name](tmp_path / name, sound)
+    assert np.corrcoef(audio.read(path).samples[: len(sound)], sound)[0, 1] > 0.99
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(BadClip, match=r"is cut off|cannot be decoded"):
+        audio.read(path)
+
+
+def test_an_mp3_without_a_header_is_not_taken_for_cut_off(tmp_path):
+    sound = np.concatenate([np.zeros(16_000, np.float32), np.tile(SOUND, 4)])
+    assert audio.read(encode_sound(tmp_path / "a.mp3", sound, "libmp3lame", write_xing="0")).duration_s >= 5
+
+
+def test_each_bad_file_has_its_status(tmp_path):
     write_sound(tmp_path / "empty.wav", np.zeros(0))
     write_sound(tmp_path / "not_finite.wav", np.where(np.arange(16_000) < 8_000, SOUND, np.nan), subtype="FLOAT")
-    write_sound(tmp_path / "too_long.wav", np.tile(SOUND, 3))
-    monkeypatch.setattr(audio, "MAX_DURATION_S", 2)
-    (tmp_path / "undecodable.wav").write_bytes(write_sound(tmp_path / "whole.wav", SOUND).read_bytes()[:9_000])
+    (tmp_path / "undecodable.wav").touch()
     (tmp_path / "undecodable.mp3").write_text("no sound")
-    for name in ["missing.wav", "empty.wav", "not_finite.wav", "too_long.wav", "undecodable.wav", "undecodable.mp3"]:
+    for name in ["missing.wav", "empty.wav", "not_finite.wav", "undecodable.wav", "undecodable.mp3"]:
         with pytest.raises(BadClip, match=name) as caught:
             audio.read(tmp_path / name)
         assert caught.value.status == name.partition(".")[0]
+
+
+def test_files_past_a_limit_are_refused(tmp_path):
+    assert audio.read(write_sound(tmp_path / "longest.wav", np.ones(900_000), 1_000)).duration_s == 900
+    os.truncate(write_sound(tmp_path / "large.wav", SOUND), (4 << 30) + 1)
+    refused = {
+        write_sound(tmp_path / "long.wav", np.ones(900_001), 1_000): "900 s",
+        write_sound(tmp_path / "slow.wav", SOUND, 999): "999 Hz",
+        write_sound(tmp_path / "fast.wav", SOUND, 384_001): "384,001 Hz",
+        tmp_path / "large.wav": "4 GiB",
+    }
+    for path, words in refused.items():
+        with pytest.raises(BadClip, match=words) as caught:
+            audio.read(path)
+        assert caught.value.status == "past_limit"
 
 
 def test_silence_includes_dither_and_an_offset():

@@ -18,12 +18,15 @@ from sfxeval.errors import BadClip
 from sfxeval.files import atomic, visible_files
 
 SOUNDFILE_SUFFIXES = frozenset(
-    {".wav", ".wave", ".bwf", ".w64", ".flac", ".ogg", ".oga", ".aiff", ".aif", ".aifc", ".caf"}
+    {".wav", ".wave", ".bwf", ".w64", ".flac", ".ogg", ".oga", ".opus", ".aiff", ".aif", ".aifc", ".caf"}
 )
-FFMPEG_SUFFIXES = frozenset({".mp3", ".m4a", ".aac", ".opus"})
+FFMPEG_SUFFIXES = frozenset({".mp3", ".m4a", ".aac"})
 MAX_DURATION_S = 900
+MAX_FILE_GIB = 4
+MIN_RATE_HZ, MAX_RATE_HZ = 1_000, 384_000
 SILENCE_SPAN = 1e-4  # from lowest to highest sample: about three steps of a 16-bit file
-_BLOCK_FRAMES = 1 << 18
+_BLOCK_SAMPLES = 1 << 18
+_MP3_SLACK_S = 0.15  # two frames at the lowest rate
 _UNKNOWN_SIZE = 0x7FFF0000  # programs that write to a pipe put at least this in the header
 
 
@@ -92,22 +95,25 @@ def sound_files(folder: Path) -> list[Path]:
 def read(path: Path, *, max_s: float | None = None, allow_cut_off: bool = False) -> Audio:
     """A file's first `max_s` seconds, or all of it, at its own rate, with the channels averaged.
 
-    Raises `BadClip` with the status `missing`, `undecodable`, `empty`, `too_long` or `not_finite`.
+    Raises `BadClip` with the status `missing`, `undecodable`, `empty`, `past_limit` or `not_finite`.
     """
     if not path.is_file():
         raise BadClip("missing", f"{path} is missing")
-    decoded = (
-        _soundfile_blocks(path, allow_cut_off) if path.suffix.lower() in SOUNDFILE_SUFFIXES else _ffmpeg_blocks(path)
-    )
+    if path.stat().st_size > MAX_FILE_GIB << 30:
+        raise BadClip("past_limit", f"{path} is larger than the limit of {MAX_FILE_GIB} GiB")
+    decode = _soundfile_blocks if path.suffix.lower() in SOUNDFILE_SUFFIXES else _ffmpeg_blocks
     blocks, length, rate_hz = [], 0, 0
-    for block, rate_hz in decoded:
+    for block, rate_hz in decode(path, allow_cut_off):
+        if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+            limits = f"{MIN_RATE_HZ:,} to {MAX_RATE_HZ:,} Hz"
+            raise BadClip("past_limit", f"{path} has a sample rate of {rate_hz:,} Hz; the limits are {limits}")
         with np.errstate(invalid="ignore", over="ignore"):  # reported below
             blocks.append(block.mean(axis=1, dtype=np.float32))
         length += len(block)
         if max_s is not None and length >= max_s * rate_hz:
             break
         if length > MAX_DURATION_S * rate_hz:
-            raise BadClip("too_long", f"{path} is longer than the limit of {MAX_DURATION_S} s")
+            raise BadClip("past_limit", f"{path} is longer than the limit of {MAX_DURATION_S} s")
     if not length:
         raise BadClip("empty", f"{path} has no samples")
     audio = Audio(np.concatenate(blocks), rate_hz)
@@ -120,29 +126,46 @@ def read(path: Path, *, max_s: float | None = None, allow_cut_off: bool = False)
 def _soundfile_blocks(path: Path, allow_cut_off: bool) -> Iterator[tuple[np.ndarray, int]]:
     try:
         with soundfile.SoundFile(path) as file:
-            # libsndfile reads what there is of a cut-off WAV or AIFF file, and says so only in its log.
-            sizes = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", file.extra_info)
-            if not allow_cut_off and sizes and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_SIZE:
-                raise BadClip("undecodable", f"{path} is cut off: it has {sizes[2]} of {sizes[1]} bytes of sound")
-            while len(block := file.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)):
+            if not allow_cut_off and _tells_of_a_cut(file.extra_info):
+                raise _cut_off(path, file.frames / file.samplerate)
+            while len(block := file.read(_BLOCK_SAMPLES // file.channels, dtype="float32", always_2d=True)):
                 yield block, file.samplerate
     except soundfile.LibsndfileError as error:
         raise BadClip("undecodable", f"{path} cannot be decoded: {error.error_string}") from error
 
 
-def _ffmpeg_blocks(path: Path) -> Iterator[tuple[np.ndarray, int]]:
+def _tells_of_a_cut(log: str) -> bool:
+    """libsndfile reads what there is of a cut-off file, and says so only in its log."""
+    if sizes := re.search(r"(?:data|SSND|riff) : (\d+) \(should be (\d+)\)", log):  # WAV, AIFF, Wave64
+        return int(sizes[2]) < int(sizes[1]) < _UNKNOWN_SIZE
+    if frames := re.search(r"frame count (\d+) does not match value from 'ds64' chunk of (\d+)", log):  # RF64
+        return int(frames[1]) < int(frames[2])
+    return "lacks an end-of-stream bit" in log and "Junk after the last page" in log  # Ogg
+
+
+def _ffmpeg_blocks(path: Path, allow_cut_off: bool) -> Iterator[tuple[np.ndarray, int]]:
     import av
 
     try:
         with path.open("rb") as stream, av.open(stream, mode="r", metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise BadClip("undecodable", f"{path} has no sound track")
-            to_float = av.AudioResampler(format="flt")
-            for decoded in container.decode(audio=0):
+            track, to_float, length_s = container.streams.audio[0], av.AudioResampler(format="flt"), 0.0
+            for decoded in container.decode(track):
                 for frame in to_float.resample(decoded):
+                    length_s += frame.samples / frame.sample_rate
                     yield frame.to_ndarray().reshape(frame.samples, -1), frame.sample_rate
+            # An MP3 file without an encoder's header has no start time, and its duration is a guess.
+            is_timed = container.format.name == "mp3" and track.start_time
+            promised_s = float((track.duration or 0) * (track.time_base or 0)) if is_timed else 0
+            if not allow_cut_off and length_s < promised_s - _MP3_SLACK_S:
+                raise _cut_off(path, length_s)
     except (av.FFmpegError, OSError) as error:
         raise BadClip("undecodable", f"{path} cannot be decoded: {error.strerror}") from error
+
+
+def _cut_off(path: Path, after_s: float) -> BadClip:
+    return BadClip("undecodable", f"{path} is cut off after {after_s:.2f} s; copy or export it again")
 
 
 def is_silent(audio: Audio) -> bool:

@@ -47,6 +47,12 @@ def check_format(version: int, path: Path) -> None:
         raise InputError(f"{path} has format version {version}, which needs a newer sfxeval than this one")
 
 
+def check_size(path: Path, *, limit_mib: int) -> None:
+    """For the files that people type, which are read whole."""
+    if path.is_file() and (size := path.stat().st_size) > limit_mib << 20:
+        raise InputError(f"{path} has {size / 2**20:,.1f} MiB, and the limit for such a file is {limit_mib} MiB")
+
+
 def digest(*parts: Any) -> str:
     """A short name for plain data, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=os.fspath).encode()).hexdigest()[:16]

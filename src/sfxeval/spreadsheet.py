@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sfxeval.errors import InputError
+from sfxeval.files import check_size
 
+MAX_MIB = 100
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 
@@ -50,6 +52,7 @@ def read_rows(
 
 
 def _read_lines(path: Path) -> list[str]:
+    check_size(path, limit_mib=MAX_MIB)
     try:
         return io.StringIO(path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")).readlines()
     except OSError as error:

@@ -11,6 +11,7 @@ from typing import Any
 
 from sfxeval.audio import MAX_DURATION_S
 from sfxeval.errors import InputError, suggest
+from sfxeval.files import check_size
 
 METRICS = (
     "attack_time",
@@ -120,6 +121,7 @@ def read(path: Path) -> Metadata:
     """Read and validate a metadata file. The error lists the cases that are wrong, by name."""
     if not path.is_file():
         raise InputError(f"the metadata file {path} is missing")
+    check_size(path, limit_mib=20)
     return parse(path.read_bytes(), path)
 
 

@@ -28,7 +28,6 @@ REQUIRED: dict[str, tuple[str, ...]] = {
 }
 OPTIONAL: dict[str, tuple[str, ...]] = dict.fromkeys(("task", "condition", "question", "content", "test"), ())
 QUESTIONS = {"s_mos": "s_mos", "s-mos": "s_mos", "smos": "s_mos", "mos": "mos", "realism": "mos"}
-MAX_MIB = 100
 
 
 def read_ratings(path: Path, scores: list[Scores], *, folder: Path, strict: bool) -> tuple[list[Rating], list[str]]:
@@ -37,8 +36,6 @@ def read_ratings(path: Path, scores: list[Scores], *, folder: Path, strict: bool
     A row without `content` is tied to the audio that the study has when the row is first read. That is remembered in
     `folder`, for each rater's rows of each model together: rating a model again gives other rows, and so a new tie.
     """
-    if path.is_file() and path.stat().st_size > MAX_MIB << 20:
-        raise InputError(f"{path} is larger than the limit of {MAX_MIB} MiB")
     groups, blank = defaultdict(list), []
     raters: dict[str, str] = {}
     for line, row in read_rows(path, required=REQUIRED, optional=OPTIONAL):

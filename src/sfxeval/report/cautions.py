@@ -26,14 +26,15 @@ def cautions(results: Results) -> list[Caution]:
     for warning in results.provenance["warnings"]:
         first, *rest = warning.split("\n  ")
         found.append(Caution(first, rest, grave=first.startswith("INCOMPLETE")))
-    for find in (_flagged, _stand_ins, _small, _at_chance, _narrow, _hardware):
+    for find in (flagged, _stand_ins, _small, _at_chance, _narrow, _hardware):
         found += find(results)
     if notes := results.provenance.get("notes"):
         found.append(Caution("Some models come with a note on how to read their numbers.", notes))
     return sorted(found, key=lambda caution: not caution.grave)
 
 
-def _flagged(results: Results) -> Iterator[Caution]:
+def flagged(results: Results) -> Iterator[Caution]:
+    """The models that give silence, noise or copies."""
     for boards in results.tasks.values():
         seen: dict[tuple[str, str], list[tuple[str | None, str]]] = {}
         for board in boards:

@@ -11,6 +11,8 @@ import pyarrow as pa
 
 from sfxeval import __version__
 from sfxeval.files import atomic, write_record
+from sfxeval.report.cautions import flagged
+from sfxeval.report.results import Results
 from sfxeval.stages.ratings import UNRATED, Collected, collect
 from sfxeval.study.jobs import RULES, SUMMARY_TEXT
 from sfxeval.tables import text
@@ -74,8 +76,9 @@ def write_tables(
         paths.append(root / name)
         with atomic(root / name) as partial:
             partial.write_text(content, encoding="utf-8")
+    unfit = [caution.text for caution in flagged(Results(root / "tables", []))]
     with atomic(root / SUMMARY_TEXT) as partial:
-        partial.write_text(text.render(summary, notes, warnings, paths), encoding="utf-8")
+        partial.write_text(text.render(summary, notes, warnings + unfit, paths), encoding="utf-8")
 
 
 def _hardware(scores: Scores) -> dict[str, list[Any]]:

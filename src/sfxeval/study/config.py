@@ -8,7 +8,7 @@ import yaml
 from pydantic import Field, PrivateAttr, ValidationError, model_validator
 
 from sfxeval.errors import InputError
-from sfxeval.files import digest
+from sfxeval.files import check_size, digest
 from sfxeval.study.physics_config import Physics
 from sfxeval.study.report_config import Report
 from sfxeval.study.sections import Cluster, Section, StudyPath
@@ -76,6 +76,7 @@ def _without(section: Any, *keys: str) -> Any:
 
 def read_study(path: Path, overrides: dict[str, Any] | None = None) -> Study:
     """Read one study file. `overrides` replace top-level keys."""
+    check_size(path, limit_mib=1)
     try:
         with path.open("rb") as stream:
             typed = yaml.load(stream, _Loader) or {}

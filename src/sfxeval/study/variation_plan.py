@@ -20,6 +20,7 @@ from sfxeval.study.shared_jobs import MAX_CLIPS_PER_SHARD, add_finetune, add_gen
 from sfxeval.study.variation_config import CONTROLS, SHARED_TASK, AnyTask, Edit, Inpaint, Morph, Variation, Vary
 
 MAX_CLIPS = 200_000
+MAX_TASK_CLIPS = 400_000  # of one model, which one job scores
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,11 @@ def _add_prepare(
         references = [clip for clip in references if clip.id in chosen]
 
     ids, conditions = [clip.id for clip in references], _conditions(task)
+    if (clips := len(ids) * len(numbers) * len(conditions)) > MAX_TASK_CLIPS:
+        raise InputError(
+            f"the task {name} has {clips:,} clips for each model, from {len(ids):,} references; "
+            f"the limit is {MAX_TASK_CLIPS:,}. Take fewer references or `variants`"
+        )
     arguments = {
         "manifest": manifest,
         "action": task.kind,
