@@ -82,3 +82,8 @@ def test_a_cache_that_cannot_be_written_is_a_message(site, tmp_path):
     (tmp_path / "cache").write_text("a file in the way")
     with pytest.raises(InputError, match="SFXEVAL_CACHE"):
         Download(url=site.url, file="weights.pt").fetch()
+
+
+def test_any_error_of_the_hub_client_is_a_message():
+    with pytest.raises(InputError, match="cannot download no such/name"):
+        Download(repo="no such/name").fetch()  # refused for its form, before any request

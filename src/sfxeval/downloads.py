@@ -70,10 +70,10 @@ class Download:
                     self.repo, revision=self.revision, allow_patterns=patterns, local_files_only=offline
                 )
             )
-        except (OSError, hub.errors.HfHubHTTPError) as error:
+        except Exception as error:  # beside its own, the client passes on those of its HTTP and Xet libraries
             if offline:
                 return None
-            raise self._failure(str(error).strip().splitlines()[0]) from error
+            raise self._failure(str(error).strip().partition("\n")[0] or type(error).__name__) from error
 
     def _from_url(self, path: Path) -> None:
         import requests

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from empty_files import touch
 from loopback import serve
+from studies import REPO, command, job_counts, write_study
 
 from sfxeval.datasets import esc
 from sfxeval.errors import InputError
@@ -111,6 +112,17 @@ def test_a_download_resumes_unpacks_inside_the_cache_and_is_not_repeated(site, t
     assert listing.notices == []
     assert [path.name for path in tmp_path.iterdir()] == ["cache"]
     assert [path.name for path in (tmp_path / "cache").iterdir() if path.suffix != ".lock"] == ["ESC-50"]
+
+
+def test_a_study_with_no_path_downloads_before_it_is_planned(site, tmp_path):
+    site.body = archive()
+    (tmp_path / "mirrored.py").write_text(
+        f"import snakemake.cli, sfxeval.datasets.esc as esc\nesc.download.__defaults__ = ({site.url!r},)\n"
+        "snakemake.cli.main()"
+    )
+    write_study(tmp_path / "config.yaml", {"jitter": "jitter"}, dataset="esc", variants=10)
+    printed = command("mirrored", "-n", "--snakefile", REPO / "Snakefile", cwd=tmp_path)
+    assert "licence: CC BY-NC" in printed and job_counts(printed)["generate"] == 4 and site.ranges_asked == [None]
 
 
 @pytest.mark.parametrize(

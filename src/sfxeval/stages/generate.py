@@ -113,3 +113,10 @@ def read_shard(root: Path, record: str) -> dict[str, Any]:
         (root / record).unlink(missing_ok=True)
         raise InputError(f"generated audio such as {root / gone[0]} has been deleted; run again to generate it anew")
     return shard
+
+
+def about_shard(shard: dict[str, Any]) -> dict[str, Any]:
+    """What the scores keep of a shard record, which goes when its audio is deleted."""
+    keys = ("id", "condition", "seconds", "hardware", "load_s", "peak_mib", "rate_hz")
+    timed = [{key: clip[key] for key in keys} for clip in shard["clips"] if "seconds" in clip]
+    return {"generator": shard["generator"], "notices": shard["notices"], "timed": timed}

@@ -11,7 +11,7 @@ from sfxeval.files import read_record, write_record
 from sfxeval.metrics import pair
 from sfxeval.metrics.locality import edit_locality
 from sfxeval.metrics.transients import RATE_HZ
-from sfxeval.stages.generate import clip_hashes, read_shard
+from sfxeval.stages.generate import about_shard, clip_hashes, read_shard
 from sfxeval.stages.trials import Sound, Trial, control_trials, model_trials, reference_sound
 
 Describe = Callable[[Sound], pair.Description]
@@ -38,7 +38,7 @@ def run(
     for detail in dict.fromkeys(row["detail"] for row in rows if row["status"] != "ok"):
         print(f"warning: {detail}")
     hashes = clip_hashes(root, (row[key] for row in rows for key in ("path", "reference_path")))
-    write_record(target, {"rows": rows, "hashes": hashes, "shard": shard and _about(shard)})
+    write_record(target, {"rows": rows, "hashes": hashes, "shard": shard and about_shard(shard)})
 
 
 def _measure(root: Path, trial: Trial, describe: Describe) -> list[dict[str, Any]]:
@@ -102,10 +102,3 @@ def _locality(root: Path, trial: Trial, sound: Sound) -> dict[str, float]:
         region_s=(sound.region_s[0], sound.region_s[1]),
         instruction=trial.item["request"]["instruction"],
     )
-
-
-def _about(shard: dict[str, Any]) -> dict[str, Any]:
-    """What the scores keep of a shard record, which goes when its audio is deleted."""
-    keys = ("id", "condition", "seconds", "hardware", "load_s", "peak_mib", "rate_hz")
-    timed = [{key: clip[key] for key in keys} for clip in shard["clips"] if "seconds" in clip]
-    return {"generator": shard["generator"], "notices": shard["notices"], "timed": timed}

@@ -6,10 +6,8 @@ from pathlib import Path
 from sfxeval.files import write_record
 from sfxeval.physics.analysis import analyse
 from sfxeval.physics.records import Analysis
-from sfxeval.stages.generate import clip_hashes
+from sfxeval.stages.generate import about_shard, clip_hashes
 from sfxeval.stages.physics_takes import Take, read_takes
-
-_TIMING_KEYS = ("id", "condition", "seconds", "hardware", "load_s", "peak_mib", "rate_hz")
 
 
 def run(root: Path, target: Path, *, cues: str, record: str, mode: str | None) -> None:
@@ -22,9 +20,8 @@ def run(root: Path, target: Path, *, cues: str, record: str, mode: str | None) -
             print(f"warning: {analysis.message}")
         if number % 200 == 0:
             print(f"{number}/{len(takes)} analysed")
-    timed = [{key: clip[key] for key in _TIMING_KEYS} for clip in shard["clips"] if "seconds" in clip]
-    about = {"generator": shard["generator"], "notices": shard["notices"], "timed": timed}
-    write_record(target, {"rows": rows, "hashes": clip_hashes(root, (row["path"] for row in rows)), **about})
+    hashes = clip_hashes(root, (row["path"] for row in rows))
+    write_record(target, {"rows": rows, "hashes": hashes, **about_shard(shard)})
 
 
 def _analyse(root: Path, take: Take) -> Analysis:
