@@ -13,7 +13,7 @@ from sfxeval.audio import Audio
 from sfxeval.errors import InputError
 from sfxeval.generators.contract import Generator, Request
 from sfxeval.generators.frames import LastVideo, check_length, fit_to_video
-from sfxeval.generators.loading import load_strictly, read_checkpoint
+from sfxeval.generators.loading import import_problems, load_strictly, read_checkpoint
 from sfxeval.generators.pretrained import load_pretrained
 
 RATE_HZ = 16_000
@@ -78,13 +78,7 @@ class FoleyCrafter(Generator):
             for part in parts
             if (folder := self.settings[name]) and not (folder / part).exists()
         ]
-        try:
-            import foleycrafter.utils.util  # noqa: F401
-        except (ImportError, RuntimeError) as error:  # diffusers and transformers turn the first into the second
-            problems.append(
-                f"FoleyCrafter's code cannot be imported ({error}); use the environment in envs/foleycrafter.yaml"
-            )
-        return problems
+        return problems + import_problems("foleycrafter", "foleycrafter.utils.util")
 
     def load(self, finetuned: Path | None) -> None:
         from foleycrafter.models.onset import VideoOnsetNet

@@ -23,7 +23,7 @@ from sfxeval.generators.frames import (
     fit_windows,
     for_synchformer,
 )
-from sfxeval.generators.loading import load_strictly, read_checkpoint
+from sfxeval.generators.loading import import_problems, load_strictly, read_checkpoint
 from sfxeval.generators.pretrained import load_pretrained
 
 LONGEST_S = 15  # upstream stops reading there
@@ -94,14 +94,8 @@ class Hunyuan(Generator):
             problems.append(f"`variant` is {variant}, but `weights` is {weights.name}; give that variant's file")
         if (clap := self.settings["clap"]) and not (clap / "tokenizer_config.json").is_file():
             problems.append(f"`clap` is {clap}, which lacks tokenizer_config.json; give the model's whole folder")
-        try:
-            import hunyuanvideo_foley.utils.feature_utils
-            import hunyuanvideo_foley.utils.model_utils  # noqa: F401
-        except (ImportError, RuntimeError) as error:  # diffusers and transformers turn the first into the second
-            problems.append(
-                f"HunyuanVideo-Foley's code cannot be imported ({error}); use the environment in envs/hunyuan.yaml"
-            )
-        return problems
+        modules = ("hunyuanvideo_foley.utils.feature_utils", "hunyuanvideo_foley.utils.model_utils")
+        return problems + import_problems("hunyuan", *modules)
 
     def load(self, finetuned: Path | None) -> None:
         """Upstream's `load_model` is not used: it passes over missing weights, and would run code from their files."""

@@ -16,7 +16,7 @@ from sfxeval.errors import InputError
 from sfxeval.generators import mmaudio_training
 from sfxeval.generators.contract import Generator, Request, TrainingClip
 from sfxeval.generators.frames import SYNC_FPS, LastVideo, check_length, fit_to_video, fit_windows
-from sfxeval.generators.loading import load_strictly, read_checkpoint
+from sfxeval.generators.loading import import_problems, load_strictly, read_checkpoint
 from sfxeval.generators.training import RESULT, load_finetuned
 
 LONGEST_S = 16  # twice what it was trained on; upstream sets no limit
@@ -76,11 +76,7 @@ class MMAudio(Generator):
             for other in self.choices["variant"]
             if other != variant and weights and weights.name == f"mmaudio_{other}.pth"
         ]
-        try:
-            import mmaudio.eval_utils  # noqa: F401
-        except ImportError as error:
-            problems.append(f"MMAudio's code cannot be imported ({error}); use the environment in envs/mmaudio.yaml")
-        return problems
+        return problems + import_problems("mmaudio", "mmaudio.eval_utils")
 
     def finetune(self, train: list[TrainingClip], validation: list[TrainingClip], folder: Path, seed: int) -> None:
         store = folder / "features"
