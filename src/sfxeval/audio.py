@@ -7,15 +7,20 @@ import io
 import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import soundfile
 
 from sfxeval.errors import BadClip
 from sfxeval.files import atomic, visible_files
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
 
 SOUNDFILE_SUFFIXES = frozenset(
     {".wav", ".wave", ".bwf", ".w64", ".flac", ".ogg", ".oga", ".opus", ".aiff", ".aif", ".aifc", ".caf"}
@@ -143,11 +148,20 @@ def _tells_of_a_cut(log: str) -> bool:
     return "lacks an end-of-stream bit" in log and "Junk after the last page" in log  # Ogg
 
 
+@contextmanager
+def open_media(path: Path) -> Iterator["InputContainer"]:
+    """A user's file in FFmpeg. Its name is never taken for an address, and its tags may be in any encoding."""
+    import av
+
+    with path.open("rb") as stream, av.open(stream, mode="r", metadata_errors="ignore") as container:
+        yield container
+
+
 def _ffmpeg_blocks(path: Path, allow_cut_off: bool) -> Iterator[tuple[np.ndarray, int]]:
     import av
 
     try:
-        with path.open("rb") as stream, av.open(stream, mode="r", metadata_errors="ignore") as container:
+        with open_media(path) as container:
             if not container.streams.audio:
                 raise BadClip("undecodable", f"{path} has no sound track")
             track, to_float, length_s = container.streams.audio[0], av.AudioResampler(format="flt"), 0.0

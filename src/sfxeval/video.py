@@ -177,7 +177,7 @@ def _open(path: Path) -> Iterator[InputContainer]:
     if not path.is_file():
         raise InputError(f"{path} is missing")
     try:
-        with path.open("rb") as file, av.open(file, mode="r", metadata_errors="ignore") as container:
+        with audio.open_media(path) as container:
             yield container
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path} cannot be read as a video: {error.strerror}") from error

@@ -52,3 +52,13 @@ def test_files_without_a_picture_are_named(tmp_path):
     for name, words in {"sound.wav": "has no picture", "text.mp4": "cannot be decoded"}.items():
         with pytest.raises(InputError, match=f"{name} {words}"):
             picked(tmp_path / name, fps=5, whole_s=1)
+
+
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
+    path = numbered_video.write(tmp_path / "old.mp4", numbered_video.steady(30), sound=numbered_video.knocks([0.2], 1))
+    expected = read_sound(path, max_s=1).samples
+    assert path.read_bytes().count(b"Lavf") == 1
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Café".encode("cp1252")))
+    assert picked(path, fps=5, whole_s=1, rounding="up") == [0, 6, 12, 18, 24]
+    assert np.array_equal(read_sound(path, max_s=1).samples, expected)
+    assert video.prepare(path, tmp_path / "copy.mp4").n_frames == 30

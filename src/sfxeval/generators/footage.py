@@ -23,7 +23,7 @@ def read_sound(path: Path, *, max_s: float) -> audio.Audio:
     if not is_video(path):
         return audio.read(path, max_s=max_s)
     sound = audio.read(path, max_s=max_s + 1)
-    with av.open(str(path)) as container:
+    with audio.open_media(path) as container:
         late = round(min(next(container.decode(audio=0)).time or 0, max_s) * sound.rate_hz)
     samples = np.pad(sound.samples, (late, 0)) if late >= 0 else sound.samples[-late:]
     return audio.Audio(samples, sound.rate_hz).cut(0, max_s)
@@ -42,7 +42,7 @@ def read_frames(
         for frame in islice(_filtered(path, f"fps={fps}:start_time=0:round={rounding}"), fps * whole_s):
             picture = torch.from_numpy(frame.to_ndarray()).permute(2, 0, 1)
             pictures.append(shrink(picture.rot90(frame.rotation // 90, (1, 2))))
-    except av.FFmpegError as error:
+    except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path} cannot be decoded: {error.strerror}") from error
     if not pictures:
         raise InputError(f"{path} has no picture, or is too short to give a frame at {fps} frames a second")
@@ -50,7 +50,7 @@ def read_frames(
 
 
 def _filtered(path: Path, options: str) -> Iterator[av.VideoFrame]:
-    with av.open(str(path)) as container:
+    with audio.open_media(path) as container:
         if not container.streams.video:
             return
         graph = av.filter.Graph()

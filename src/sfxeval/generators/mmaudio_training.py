@@ -51,7 +51,7 @@ def _check_clips(clips: list[TrainingClip]) -> None:
             if not footage.is_video(clip.path):
                 raise InputError(f"{clip.path} is a sound file, and not a video with its sound")
             read_sound(clip.path)
-            with av.open(str(clip.path)) as container:
+            with audio.open_media(clip.path) as container:
                 if not container.streams.video:
                     raise InputError(f"{clip.path} has no picture")
                 longer += (container.duration or 0) / av.time_base > CLIP_S + 0.1

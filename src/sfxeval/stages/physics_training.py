@@ -7,7 +7,7 @@ from typing import Any
 
 import av
 
-from sfxeval import video
+from sfxeval import audio, video
 from sfxeval.datasets.common import count, some
 from sfxeval.errors import InputError
 from sfxeval.files import write_record
@@ -43,7 +43,7 @@ def _picture_hash(path: Path) -> str:
     """Of the compressed picture alone: the same under another name, container or soundtrack, but not re-encoded."""
     hasher = hashlib.sha256()
     try:
-        with path.open("rb") as file, av.open(file, mode="r", metadata_errors="ignore") as container:
+        with audio.open_media(path) as container:
             if not container.streams.video:
                 raise InputError(f"{path} has no picture")
             for packet in container.demux(video=0):
