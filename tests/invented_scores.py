@@ -131,7 +131,7 @@ def _distances(name, traits, labels):
     per_class = traits.fad + (26 if name == "other-class" else 5 * (traits.fad > 0))
     values = {("fad", ALL): traits.fad, ("kad", ALL): traits.fad / 4}
     values |= {("fad_per_class", ALL): per_class} if classes else {}
-    values |= {("fad", group_of(label)): per_class * rng.uniform(0.6, 1.4) for label in classes}
+    values |= {("fad_per_class", group_of(label)): per_class * rng.uniform(0.6, 1.4) for label in classes}
     for (metric, group), value in values.items():
         replicates = value * rng.normal(1, 0.008, min(GROUPS, len(labels))) if group == ALL else np.empty(0)
         where = {"model": name, "condition": None, "metric": metric, "group": group}

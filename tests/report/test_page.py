@@ -194,6 +194,10 @@ def test_a_study_of_both_tracks_from_its_run_to_its_deleted_audio(tmp_path, undr
     jitter, *others = exported(root, "variation-ata")
     assert float(jitter["Alignment ↑"]) == number(root, "jitter", "alignment")["value"]
     assert {row["Section"] for row in others} == {"Controls"}  # and so the region model is apart
+    by_class = {row["Class"]: float(row["jitter"]) for row in exported(root, "variation-ata-fad_per_class-by-class")}
+    assert by_class == {
+        label: number(root, "jitter", "fad_per_class", group=label)["value"] for label in ("knock", "ping")
+    }
     assert exported(root, "variation-repair")[0]["Model"] == "effects"
     assert exported(root, "profile")[6]["effects (regions only)"].startswith("strong")
 

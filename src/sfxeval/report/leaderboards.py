@@ -38,7 +38,7 @@ _MORE = {
     "Confidence by acoustic metric": tuple(f"confidence_{tested}" for tested in flatsounds.METRICS),
     "Net confidence by acoustic metric": tuple(f"net_confidence_{tested}" for tested in flatsounds.METRICS),
 }
-_BY_GROUP = ("alignment", "diversity", "onset_skill", "fad", "confidence", "net_confidence", "hit_f1")
+_BY_GROUP = ("alignment", "diversity", "onset_skill", "fad_per_class", "confidence", "net_confidence", "hit_f1")
 _LEGEND = (
     "Brackets hold 95% intervals. Bold marks the leaders among the unflagged models, and a tilde a "
     "number that is not significantly better than chance."
