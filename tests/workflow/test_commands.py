@@ -140,6 +140,15 @@ def test_clean_removes_only_what_no_setting_uses(home, bank, calls):
     assert len(calls("generate")) == 7  # the killed shard's clips were spared
 
 
+def test_clean_removes_an_index_with_its_record(home, bank):
+    run_in_process(write_study(home / "s.yaml", {"jitter": "jitter"}, dataset=bank))
+    study = write_study(home / "s.yaml", {"jitter": "jitter"}, dataset=bank, variants=3)
+    (kept,) = [home / "results" / job.path for job in run_in_process(study) if job.rule == "prepare"]
+    assert len(list(kept.parent.iterdir())) == 4
+    sfxeval("clean", study, "--delete")
+    assert set(kept.parent.iterdir()) == {kept, kept.with_suffix(".index")}
+
+
 def test_setup_creates_a_missing_environment_and_tries_a_failed_one_again(home, bank):
     (home / "m.py").write_text(
         "from sfxeval.generators import Generator\nclass M(Generator):\n    environment = 'tfoley'"

@@ -10,9 +10,8 @@ from sfxeval.study.jobs import Plan
 
 def main(plan_path: str, job_path: str) -> None:
     try:
-        plan = Plan.load(Path(plan_path))
-        job = plan.jobs[job_path]
-        importlib.import_module(f"sfxeval.stages.{job.rule}").run(plan.root, plan.root / job.path, **job.arguments)
+        root, job = Plan.load_job(Path(plan_path), job_path)
+        importlib.import_module(f"sfxeval.stages.{job.rule}").run(root, root / job.path, **job.arguments)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
 

@@ -13,10 +13,9 @@ import numpy as np
 from sfxeval.audio import Audio
 from sfxeval.embedders import Embedder, Embedding
 from sfxeval.errors import BadClip, InputError
-from sfxeval.files import read_record
-from sfxeval.stages import embeddings
+from sfxeval.stages import embeddings, task_parts
 from sfxeval.stages.generate import read_shard
-from sfxeval.stages.trials import Sound, control_trials, model_trials, reference_sound
+from sfxeval.stages.trials import Sound, model_trials
 
 BATCH_CLIPS = 16
 BATCH_SAMPLES = 1 << 23
@@ -33,14 +32,14 @@ def run(
     sources: list[str] | None = None,
     part: list[int] | None = None,
 ) -> None:
-    task = read_record(root / requests)
     if record and sources:
+        task = task_parts.for_sources(root / requests, sources)
         # A batch never mixes references, so that sharding cannot change the last digits of a result.
         trials = model_trials(task, read_shard(root, record), sources)
         groups = [[variant.sound for variant in trial.variants if variant.sound] for trial in trials]
     else:
         assert part
-        groups = [_real_sounds(task, *part)]
+        groups = [task_parts.real_sounds(root / requests, *part)]
     network, about = embeddings.load_embedder(root, embedder)
 
     def load(sound: Sound) -> Audio:
@@ -53,17 +52,8 @@ def run(
         if number % 10 == 0:
             print(f"{len(found)}/{total} clips embedded")
     if part and part[0] == 0 and hasattr(network, "embed_text"):
-        about["texts"] = _embed_targets(network, task)
+        about["texts"] = _embed_targets(network, task_parts.targets(root / requests))
     embeddings.save(target, found, about)
-
-
-def _real_sounds(task: dict[str, Any], index: int, count: int) -> list[Sound]:
-    """One of `count` parts of the sounds that no model made, each once. The references come first."""
-    usable = task | {"items": [item for item in task["items"] if item["status"] == "ok"]}
-    references = [reference_sound(item) for item in usable["items"]]
-    others = [variant.sound for trial in control_trials(usable) for variant in trial.variants if variant.sound]
-    sounds = list(dict.fromkeys(references + others))
-    return sounds[len(sounds) * index // count : len(sounds) * (index + 1) // count]
 
 
 def _batches(groups: list[list[Sound]], load: Callable[[Sound], Audio]) -> Iterator[dict[str, Audio]]:
@@ -99,6 +89,5 @@ def _embed(network: Embedder, batch: dict[str, Audio]) -> dict[str, Embedding]:
     }
 
 
-def _embed_targets(network: Any, task: dict[str, Any]) -> dict[str, list[float]]:
-    texts = sorted({item["request"]["text"] for item in task["items"] if item["request"]["action"] == "morph"})
+def _embed_targets(network: Any, texts: list[str]) -> dict[str, list[float]]:
     return dict(zip(texts, network.embed_text(texts).tolist(), strict=True)) if texts else {}

@@ -7,10 +7,11 @@ from typing import Any
 
 from sfxeval import audio
 from sfxeval.errors import BadClip
-from sfxeval.files import read_record, write_record
+from sfxeval.files import write_record
 from sfxeval.metrics import pair
 from sfxeval.metrics.locality import edit_locality
 from sfxeval.metrics.transients import RATE_HZ
+from sfxeval.stages import task_parts
 from sfxeval.stages.generate import about_shard, clip_hashes, read_shard
 from sfxeval.stages.trials import Sound, Trial, control_trials, model_trials, reference_sound
 
@@ -27,7 +28,7 @@ def run(
         native = sound.load(root, crop_s)
         return pair.describe(sound.scored(native, RATE_HZ, crop_s), native)
 
-    task = read_record(root / requests)
+    task = task_parts.for_sources(root / requests, sources)
     shard = read_shard(root, record) if record else None
     trials = model_trials(task, shard, sources) if shard else control_trials(task, sources)
     rows = []

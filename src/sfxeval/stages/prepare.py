@@ -11,7 +11,8 @@ import numpy as np
 
 from sfxeval import audio
 from sfxeval.datasets.common import some
-from sfxeval.files import read_record, seed_from, write_record
+from sfxeval.files import read_record, seed_from
+from sfxeval.stages import task_parts
 
 FRAME_S = 0.01
 LEAST_CONTEXT = 0.25  # a mask leaves at least this share of a short clip
@@ -71,7 +72,7 @@ def run(
     used = {id_ for item in items for reals in item["controls"].values() for id_, _ in reals}
     real = {id_: {"path": clips[id_]["path"], "source": clips[id_]["source"]} for id_ in sorted(used)}
     notices = listed["notices"] + _control_notices(items, len(numbers))
-    write_record(target, {"items": items, "real": real, "notices": notices})
+    task_parts.write(target, {"items": items, "real": real, "notices": notices})
 
 
 class _Pools:

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from sfxeval import index
 from sfxeval.files import read_record
 from sfxeval.study.jobs import RULES, Plan, slug
 
@@ -29,6 +30,8 @@ def unused(plans: list[Plan]) -> list[Path]:
 
     digest = "[0-9a-f]" * 16
     found = [path for rule in RULES.values() for path in (root / rule.folder).rglob(f"*-{digest}{rule.suffix}")]
+    indexes = root.glob(f"{RULES['prepare'].folder}/*-{digest}{index.SUFFIX}")
+    found += [path for path in indexes if path.with_suffix(RULES["prepare"].suffix) not in used]
     stores = [path for top in ("audio", "finetunes") for path in root.glob(f"{top}/*/{digest}")]
     found += [path for path in stores if path.parent not in busy]
     digests = {job.digest for job in jobs}

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sfxeval.files import digest, read_record, write_record
+from sfxeval.files import digest, read_record
+from sfxeval.index import Index
 
 SUMMARY_TEXT = "tables/summary.txt"
 REPORT_PAGE = "report/index.html"
@@ -74,6 +75,9 @@ class Job:
         return f"logs/{self.rule}/{self.name}-{self.digest}.log"
 
 
+_JOBS = Index(lambda plan: ((Job(**job).path, job) for job in plan["jobs"]))
+
+
 @dataclass
 class Plan:
     """Every job of a study, by its path; each comes after its inputs."""
@@ -132,7 +136,7 @@ class Plan:
         jobs = [vars(job) for job in self.jobs.values()]
         record = {"identity": self.identity, "study_file": self.study_file, "cluster": self.cluster, "jobs": jobs}
         path = self.root / "plans" / f"{time.time_ns()}-{self.identity}.json"  # a copy would lose a file's own date
-        write_record(path, record)
+        _JOBS.write(path, record)
         return path
 
     @classmethod
@@ -140,6 +144,11 @@ class Plan:
         record = read_record(path)
         jobs = [Job(**job) for job in record.pop("jobs")]
         return cls(path.parents[1], jobs={job.path: job for job in jobs}, **record)
+
+    @staticmethod
+    def load_job(path: Path, job_path: str) -> tuple[Path, Job]:
+        """A saved plan's output folder and one of its jobs, without reading the others."""
+        return path.parents[1], Job(**_JOBS.read(path, [job_path])[0])
 
     @classmethod
     def last_run(cls, root: Path, identity: str, study_file: str) -> "Plan | None":
