@@ -31,6 +31,9 @@ OTHER_TOWERS_PARAMETERS = 1_114_545_409
 BLOCK_FLOP = 24 * TOKENS * WIDTH**2 + 4 * TOKENS * (TOKENS + 1) * WIDTH
 # The last block works out keys and values for every token, and the rest for one.
 CLIP_FLOP = 3 * ((DEPTH - 1) * BLOCK_FLOP + 4 * TOKENS * WIDTH**2 + 2 * TOKENS * 256 * WIDTH)
+PRODUCTS = 8
+PRODUCTS_FLOP = PRODUCTS * 2 * (6 * TOKENS) * WIDTH * (4 * WIDTH)
+DTYPES = {"exact": torch.float32, "fast": torch.bfloat16}
 
 
 def clip(seed, *, duration_s=4):
@@ -42,28 +45,26 @@ def clip(seed, *, duration_s=4):
     return Audio((0.5 * tone + noise).astype(np.float32), RATE_HZ)
 
 
-def best_cpu_s(jobs, *, rounds):
-    """Each job's quickest run. They take turns, so that a busy machine slows them alike."""
-    best = dict.fromkeys(jobs, np.inf)
-    for _ in range(rounds):
+def cpu_seconds(jobs, *, rounds):
+    """Each job's time in each round. They take turns, so that a busy machine slows them alike."""
+    costs_s = {name: np.empty(rounds) for name in jobs}
+    for number in range(rounds):
         for name, job in jobs.items():
             start = time.process_time()
             job()
-            best[name] = min(best[name], time.process_time() - start)
-    return best
+            costs_s[name][number] = time.process_time() - start
+    return costs_s
 
 
-def peak_flop_per_s(dtype):
-    """The quickest of torch's, oneDNN's and NumPy's products, at the network's largest shape."""
+def products(dtype):
+    """Jobs of PRODUCTS_FLOP each: torch's, oneDNN's and NumPy's products, at the network's largest shape."""
     x, weight = torch.randn(6 * TOKENS, WIDTH, dtype=dtype), torch.randn(4 * WIDTH, WIDTH, dtype=dtype)
     with mock.patch.object(imagebind, "_prefers_onednn", torch.backends.mkldnn.is_available):
         packed = imagebind.linear(weight, torch.zeros(4 * WIDTH, dtype=dtype))
-    jobs = {"torch": lambda: x @ weight.T, "oneDNN": lambda: packed(x)}
+    ways = {"torch": lambda: x @ weight.T, "oneDNN": lambda: packed(x)}
     if dtype == torch.float32:
-        jobs["NumPy"] = lambda: x.numpy() @ weight.numpy().T
-    rates = {name: 2 * len(x) * weight.numel() / cost_s for name, cost_s in best_cpu_s(jobs, rounds=8).items()}
-    print(f"products in {dtype}, GFLOP/s:", ", ".join(f"{name} {rate / 1e9:.0f}" for name, rate in rates.items()))
-    return max(rates.values())
+        ways["NumPy"] = lambda: x.numpy() @ weight.numpy().T
+    return {name: lambda way=way: [way().shape for _ in range(PRODUCTS)] for name, way in ways.items()}
 
 
 class PlainBlock(torch.nn.Module):
@@ -85,7 +86,7 @@ class PlainBlock(torch.nn.Module):
 
 
 def cpu(folder):
-    """The baseline is twelve blocks alone; our times include the front end, the patches and the head."""
+    """The baseline is twelve blocks alone; our times include the front end, the patches and the head. Medians."""
     torch.set_num_threads(1)
     weights = write_checkpoint("imagebind", folder / "imagebind.pth")
     with mock.patch("torch.cuda.is_available", return_value=False):
@@ -94,20 +95,22 @@ def cpu(folder):
     clips, tokens = [clip(0), clip(1)], torch.randn(TOKENS, 3, WIDTH)
     jobs = {"plain ViT-B": lambda: [plain(tokens) for _ in clips]}
     jobs |= {name: lambda embedder=embedder: embedder.embed(clips) for name, embedder in ours.items()}
-    print("instruction set:", torch.backends.cpu.get_cpu_capability())
+    peaks = {one.precision: products(DTYPES[one.precision]) for one in ours.values()}
+    jobs |= {(precision, name): job for precision, ways in peaks.items() for name, job in ways.items()}
     with torch.inference_mode():
-        peaks = {"exact": peak_flop_per_s(torch.float32)}
-        if ours["fast"].precision == "fast":
-            peaks["fast"] = peak_flop_per_s(torch.bfloat16)
-        clip_s = {name: cost_s / len(clips) for name, cost_s in best_cpu_s(jobs, rounds=4).items()}
-    plain_s = clip_s.pop("plain ViT-B")
-    print(f"plain ViT-B: {plain_s:.2f} s a clip")
-    for name, cost_s in clip_s.items():
-        used = ours[name].precision
+        costs_s = cpu_seconds(jobs, rounds=15)
+    print("instruction set:", torch.backends.cpu.get_cpu_capability())
+    print(f"plain ViT-B: {np.median(costs_s['plain ViT-B']) / len(clips):.2f} s a clip")
+    for name, embedder in ours.items():
+        used, clip_s = embedder.precision, np.median(costs_s[name]) / len(clips)
+        rates = {way: PRODUCTS_FLOP / np.median(costs_s[used, way]) for way in peaks[used]}
+        low, ratio, high = np.percentile(costs_s["plain ViT-B"] / costs_s[name], [25, 50, 75])
         print(
-            f"{name}{'' if used == name else ' (no bfloat16 units: float32)'}: {cost_s:.2f} s a clip, "
-            f"{plain_s / cost_s:.2f} times the plain one's speed, {CLIP_FLOP / cost_s / peaks[used]:.0%} of the peak"
+            f"{name}{'' if used == name else ' (no bfloat16 units: float32)'}: {clip_s:.2f} s a clip, "
+            f"{ratio:.2f} times the plain one's speed (quartiles {low:.2f} and {high:.2f}), "
+            f"{CLIP_FLOP / clip_s / max(rates.values()):.0%} of the best products' rate"
         )
+        print("  products, GFLOP/s:", ", ".join(f"{way} {rate / 1e9:.0f}" for way, rate in rates.items()))
 
 
 def drift(folder):

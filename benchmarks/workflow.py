@@ -4,7 +4,8 @@
     python benchmarks/workflow.py dry-run            # planning, at the paper's size and at ten times that
     python benchmarks/workflow.py growth [--references 40] [--embedder texture] [--weights PATH]
 
-`growth` scores `jitter` on so many references and on ten times as many; the smaller run is the baseline.
+`growth` scores `jitter` on so many references and on ten times as many. The baseline is the smaller study, run
+before and after the larger one, since a machine's speed drifts.
 """
 
 import argparse
@@ -67,16 +68,16 @@ def dry_run(folder: Path) -> None:
 
 def growth(folder: Path, references: int, embedder: dict[str, str | None]) -> None:
     runs = []
-    for count in (references, 10 * references):
+    for count in (references, 10 * references, references):
         dataset = {"kind": "synthetic", "clips_per_class": count // 2}  # a quarter of 8 classes are references
         variation = {"dataset": dataset, "embedder": embedder, "fad_embedder": embedder, "models": {"jitter": "jitter"}}
         study = folder / f"{count}-references.yaml"
         study.write_text(yaml.safe_dump({"variation": variation}))
-        runs.append(run_study(study, folder / str(count)))
-    (small_s, small), (large_s, large) = runs
-    print(f"Ten times the clips: {large_s / small_s:.1f} times the time")
-    print(f"Embedding: {large['embed'][0] / small['embed'][0]:.1f} times the time, ", end="")
-    print(f"{large['embed'][1] / small['embed'][1]:.2f} times the memory")
+        runs.append(run_study(study, folder / f"run-{len(runs)}"))
+    figures = [(wall_s, *rules["embed"]) for wall_s, rules in runs]
+    wall, embedding, memory = (large / ((before + after) / 2) for before, large, after in zip(*figures, strict=True))
+    print(f"Ten times the clips: {wall:.1f} times the time")
+    print(f"Embedding: {embedding:.1f} times the time, {memory:.2f} times the memory")
 
 
 def main() -> None:
