@@ -3,7 +3,7 @@
 python benchmarks/imagebind.py cpu     clips per CPU second on one thread, beside a plain float32 ViT-B
 python benchmarks/imagebind.py start   time and memory to the first embedding from a 4.8 GB checkpoint
 python benchmarks/imagebind.py gpu     time for one model's 4,400 clips through `sfxeval embed`
-python benchmarks/imagebind.py drift   how far bfloat16 moves cosines (slow where it is emulated)
+python benchmarks/imagebind.py drift SOUNDS   how far `fast` moves the cosines of a folder's clips, cut to 2 s
 """
 
 import argparse
@@ -19,6 +19,7 @@ import numpy as np
 import soundfile
 import torch
 
+from sfxeval import audio
 from sfxeval.audio import Audio
 from sfxeval.embedders import catalog, imagebind, network
 from sfxeval.embedders.imagebind import DEPTH, HEADS, TOKENS, WIDTH
@@ -113,18 +114,20 @@ def cpu(folder):
         print("  products, GFLOP/s:", ", ".join(f"{way} {rate / 1e9:.0f}" for way, rate in rates.items()))
 
 
-def drift(folder):
+def drift(folder, sounds):
+    """One window a clip is the worst case, since three average their errors. Slow where bfloat16 is emulated."""
     weights = write_checkpoint("imagebind", folder / "imagebind.pth")
-    clips = [clip(seed, duration_s=2) for seed in range(8)]
+    wholes = map(audio.read, audio.sound_files(sounds))
+    clips = [Audio(whole.samples[: 2 * whole.rate_hz], whole.rate_hz) for whole in wholes]
     cosines = {}
     for precision in catalog.PRECISIONS:
         with mock.patch.object(network, "has_bfloat16", return_value=True):
             embeddings = catalog.load("imagebind", weights=weights, precision=precision).embed(clips)
         vectors = np.stack([one.vector / np.linalg.norm(one.vector) for one in embeddings])
         cosines[precision] = vectors @ vectors.T
-    print(
-        f"cosines from {cosines['exact'].min():.3f} to 1; largest move {abs(np.subtract(*cosines.values())).max():.5f}"
-    )
+    moves = np.subtract(*cosines.values())[np.triu_indices(len(clips), 1)]
+    print(f"{len(clips)} clips, with cosines from {cosines['exact'].min():.3f} to 1")
+    print(f"largest move {abs(moves).max():.5f}, root mean square {np.sqrt(np.mean(moves**2)):.5f}")
 
 
 def run_embed(files, weights, *options):
@@ -171,9 +174,11 @@ def gpu(folder):
 
 
 if __name__ == "__main__":
-    benchmarks = {function.__name__: function for function in (cpu, start, gpu, drift)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("benchmark", choices=benchmarks)
-    chosen = benchmarks[parser.parse_args().benchmark]
+    benchmarks = parser.add_subparsers(required=True)
+    for function in (cpu, start, gpu, drift):
+        benchmarks.add_parser(function.__name__).set_defaults(run=function)
+    benchmarks.choices["drift"].add_argument("sounds", type=Path)
+    arguments = vars(parser.parse_args())
     with tempfile.TemporaryDirectory() as scratch:
-        chosen(Path(scratch))
+        arguments.pop("run")(Path(scratch), **arguments)

@@ -90,5 +90,5 @@ def test_bfloat16_keeps_the_cosines(weights, embedder, sound, monkeypatch):
     fast = np.stack(
         [one.vector / 20 for one in catalog.load("imagebind", weights=weights, precision="fast").embed(clips)]
     )
-    assert 1e-4 < np.linalg.norm(fast - exact, axis=1).max() < 0.02
+    assert 1e-4 < np.linalg.norm(fast - exact, axis=1).max() < 0.005
     assert fast[0] @ fast[1] == pytest.approx(exact[0] @ exact[1], abs=0.002)

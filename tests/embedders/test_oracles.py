@@ -8,10 +8,11 @@ import pytest
 import torch
 
 from sfxeval import audio
-from sfxeval.embedders import catalog
+from sfxeval.embedders import catalog, network
 
 ORACLES = {"imagebind": "imagebind", "vggish": "vggish", "panns": "panns_cnn14_16k"}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+needs_bfloat16 = pytest.mark.skipif(not network.has_bfloat16(torch.device("cpu")), reason="needs AVX-512 BF16")
 
 
 @pytest.fixture(scope="module", params=ORACLES)
@@ -45,12 +46,15 @@ def test_embeddings_match_together_and_alone(oracle, device, sfxeval, tmp_path, 
         assert_matches(tmp_path / "x.npz", batch, expected)
 
 
-@needs_gpu
-def test_fast_keeps_the_cosines_on_a_gpu(oracle):
-    kind, weights, files, _ = oracle
+@pytest.mark.parametrize("device", [pytest.param("cpu", marks=needs_bfloat16), pytest.param("cuda", marks=needs_gpu)])
+def test_fast_keeps_the_cosines(oracle, device, shared, monkeypatch):
+    kind, weights, _, _ = oracle
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: device == "cuda")
+    clips = [audio.read(file) for file in sorted((shared / "data/esc10").rglob("*.ogg"))[::17]]
+    clips = [audio.Audio(clip.samples[: 2 * clip.rate_hz], clip.rate_hz) for clip in clips]  # one window drifts most
     cosines = []
     for precision in catalog.PRECISIONS:
-        embeddings = catalog.load(kind, weights=weights, precision=precision).embed([audio.read(f) for f in files])
+        embeddings = catalog.load(kind, weights=weights, precision=precision).embed(clips)
         vectors = np.stack([one.vector / np.linalg.norm(one.vector) for one in embeddings])
         cosines.append(vectors @ vectors.T)
     assert np.abs(np.subtract(*cosines)).max() <= (0.002 if kind == "imagebind" else 0.02)

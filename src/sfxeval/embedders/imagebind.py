@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,6 +18,8 @@ from sfxeval.embedders.network import Network, to_numpy
 
 WINDOW_S, WINDOW_FRAMES, BANDS = 2, 204, 128
 TOKENS, WIDTH, HEADS, DEPTH = 229, 768, 12, 12
+# `fast` leaves attention in float32 in this many blocks: rounding in the first ones moves cosines the most.
+EXACT_ATTENTION_DEPTH = 2
 
 _STEM = "modality_preprocessors.audio"
 _BLOCKS = "modality_trunks.audio.blocks"
@@ -60,8 +63,7 @@ class ImageBind(Network):
 
     def load(self, weights: Path) -> None:
         state = read_tensors(weights, shapes(), network="ImageBind", keep=lambda key: ".audio." in key)
-        dtype = torch.bfloat16 if self.precision == "fast" else torch.float32
-        self._blocks = [_Block(state, f"{_BLOCKS}.{index}", self.device, dtype) for index in range(DEPTH)]
+        self._blocks = [_Block(state, index, self.device, self.dtype) for index in range(DEPTH)]
         # Copies, so that the file is not left mapped.
         self._state = {key: value.to(self.device, copy=True) for key, value in state.items() if _BLOCKS not in key}
         self._patch_norm = _norm(state, f"{_STEM}.rgbt_stem.norm_layer", self.device, epsilon=1e-5)
@@ -112,26 +114,48 @@ class _Block:
     Only its matrix products are in `dtype`; the norms and the running sum stay in float32.
     """
 
-    def __init__(self, state: dict[str, torch.Tensor], name: str, device: torch.device, dtype: torch.dtype) -> None:
-        def dense(prefix: str, rows: slice = slice(None)) -> Layer:
+    def __init__(self, state: dict[str, torch.Tensor], index: int, device: torch.device, dtype: torch.dtype) -> None:
+        name = f"{_BLOCKS}.{index}"
+        attention_dtype = torch.float32 if index < EXACT_ATTENTION_DEPTH else dtype
+
+        def dense(prefix: str, dtype: torch.dtype, rows: slice = slice(None)) -> Layer:
             weight, bias = (state[f"{name}.{prefix}{part}"][rows].to(device, dtype) for part in ("weight", "bias"))
             return linear(weight, bias)
 
+        def mlp(dtype: torch.dtype) -> Layer:
+            fc1, fc2 = dense("mlp.fc1.", dtype), dense("mlp.fc2.", dtype)
+            return lambda x: fc2(torch.ops.aten.gelu_(fc1(x)))
+
         self.norm_1, self.norm_2 = (_norm(state, f"{name}.norm_{number}", device) for number in (1, 2))
-        self.query = dense("attn.in_proj_", slice(WIDTH))
-        self.key_value = dense("attn.in_proj_", slice(WIDTH, None))
-        self.out, self.fc1, self.fc2 = dense("attn.out_proj."), dense("mlp.fc1."), dense("mlp.fc2.")
-        extra = torch.cat([state[f"{name}.attn.bias_k"], state[f"{name}.attn.bias_v"]], dim=2)
-        self.extra = extra.to(device, dtype if device.type == "cuda" else torch.float32)  # sets attention's type
+        self.query = _mixed(partial(dense, "attn.in_proj_", rows=slice(WIDTH)), attention_dtype)
+        self.key_value = _mixed(partial(dense, "attn.in_proj_", rows=slice(WIDTH, None)), attention_dtype)
+        self.out = _mixed(partial(dense, "attn.out_proj."), attention_dtype)
+        self.mlp = _mixed(mlp, dtype)
+        self.extra = torch.cat([state[f"{name}.attn.bias_k"], state[f"{name}.attn.bias_v"]], dim=2).to(device)
 
     def __call__(self, tokens: torch.Tensor, *, keep: int) -> torch.Tensor:
         """The new values of the first `keep` tokens."""
         normed = self.norm_1(tokens)
-        query = self.query(normed[:, :keep]).to(self.extra.dtype)
+        query = self.query(normed[:, :keep])
         key, value = torch.cat([self.key_value(normed), self.extra.expand(len(tokens), -1, -1)], dim=1).chunk(2, dim=2)
         heads = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in (query, key, value))
         tokens = tokens[:, :keep] + self.out(functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2))
-        return tokens.add_(self.fc2(torch.ops.aten.gelu_(self.fc1(self.norm_2(tokens)))))
+        return tokens.add_(self.mlp(self.norm_2(tokens)))
+
+
+def _mixed(build: Callable[[torch.dtype], Layer], dtype: torch.dtype) -> Layer:
+    """A layer that computes in `dtype`, but in float32 for the class token, whose errors nothing averages out."""
+    exact = build(torch.float32)
+    if dtype == torch.float32:
+        return exact
+    rounded = build(dtype)
+
+    def apply(tokens: torch.Tensor) -> torch.Tensor:
+        outputs = rounded(tokens).float()
+        outputs[:, :1] = exact(tokens[:, :1])
+        return outputs
+
+    return apply
 
 
 def linear(weight: torch.Tensor, bias: torch.Tensor) -> Layer:

@@ -79,6 +79,11 @@ class Network(Embedder):
                 log.warning("out of GPU memory; going on with batches of %d", self.batch_size)
         return outputs
 
+    @property
+    def dtype(self) -> torch.dtype:
+        """The type that products are computed in."""
+        return torch.bfloat16 if self.precision == "fast" else torch.float32
+
     def autocast(self) -> torch.autocast:
         """Inside this block, `fast` multiplies in bfloat16. Front ends stay outside it."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "fast")

@@ -36,7 +36,8 @@ class Vggish(Network):
 
     def load(self, weights: Path) -> None:
         state = read_tensors(weights, shapes(), network="VGGish")
-        self._state = {key: value.to(self.device) for key, value in state.items()}
+        # Rounded here, once: autocast would round the 72 million weights again for every batch.
+        self._state = {key: value.to(self.device, self.dtype) for key, value in state.items()}
         self._bank = htk_bank(BANDS, low_hz=125, high_hz=7500).to(self.device)
 
     def split(self, clip: Audio) -> list[np.ndarray]:
