@@ -18,7 +18,7 @@ from sfxeval.embedders.network import Network, to_numpy
 
 WINDOW_S, WINDOW_FRAMES, BANDS = 2, 204, 128
 TOKENS, WIDTH, HEADS, DEPTH = 229, 768, 12, 12
-# `fast` leaves attention in float32 in this many blocks: rounding in the first ones moves cosines the most.
+# `fast` leaves attention's projections in float32 in this many blocks: rounding in the first ones moves cosines most.
 EXACT_ATTENTION_DEPTH = 2
 
 _STEM = "modality_preprocessors.audio"
@@ -111,7 +111,7 @@ class ImageBind(Network):
 class _Block:
     """A pre-norm transformer block with one learned extra key and value.
 
-    Only its matrix products are in `dtype`; the norms and the running sum stay in float32.
+    Only its linear layers are in `dtype`; attention itself, the norms and the running sum stay in float32.
     """
 
     def __init__(self, state: dict[str, torch.Tensor], index: int, device: torch.device, dtype: torch.dtype) -> None:
