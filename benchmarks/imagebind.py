@@ -37,10 +37,10 @@ PRODUCTS_FLOP = PRODUCTS * 2 * (6 * TOKENS) * WIDTH * (4 * WIDTH)
 DTYPES = {"exact": torch.float32, "fast": torch.bfloat16}
 
 
-def clip(seed, *, duration_s=4):
+def clip(seed):
     """A decaying tone over noise."""
     random = np.random.default_rng(seed)
-    times_s = np.arange(duration_s * RATE_HZ) / RATE_HZ
+    times_s = np.arange(4 * RATE_HZ) / RATE_HZ
     tone = np.sin(2 * np.pi * random.uniform(100, 4000) * times_s) * np.exp(-random.uniform(0, 8) * times_s)
     noise = random.standard_normal(len(times_s)) * 10 ** random.uniform(-4, -1)
     return Audio((0.5 * tone + noise).astype(np.float32), RATE_HZ)
@@ -117,8 +117,7 @@ def cpu(folder):
 def drift(folder, sounds):
     """One window a clip is the worst case, since three average their errors. Slow where bfloat16 is emulated."""
     weights = write_checkpoint("imagebind", folder / "imagebind.pth")
-    wholes = map(audio.read, audio.sound_files(sounds))
-    clips = [Audio(whole.samples[: 2 * whole.rate_hz], whole.rate_hz) for whole in wholes]
+    clips = [audio.read(file).cut(0, imagebind.WINDOW_S) for file in audio.sound_files(sounds)]
     cosines = {}
     for precision in catalog.PRECISIONS:
         with mock.patch.object(network, "has_bfloat16", return_value=True):

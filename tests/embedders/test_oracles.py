@@ -50,8 +50,8 @@ def test_embeddings_match_together_and_alone(oracle, device, sfxeval, tmp_path, 
 def test_fast_keeps_the_cosines(oracle, device, shared, monkeypatch):
     kind, weights, _, _ = oracle
     monkeypatch.setattr(torch.cuda, "is_available", lambda: device == "cuda")
-    clips = [audio.read(file) for file in sorted((shared / "data/esc10").rglob("*.ogg"))[::17]]
-    clips = [audio.Audio(clip.samples[: 2 * clip.rate_hz], clip.rate_hz) for clip in clips]  # one window drifts most
+    files = sorted((shared / "data/esc10").rglob("*.ogg"))[::17]
+    clips = [audio.read(file).cut(0, 2) for file in files]  # one window drifts most
     cosines = []
     for precision in catalog.PRECISIONS:
         embeddings = catalog.load(kind, weights=weights, precision=precision).embed(clips)
