@@ -116,8 +116,10 @@ def cpu(folder):
 
 def drift(folder, sounds):
     """One window a clip is the worst case, since three average their errors. Slow where bfloat16 is emulated."""
-    weights = write_checkpoint("imagebind", folder / "imagebind.pth")
     clips = [audio.read(file).cut(0, imagebind.WINDOW_S) for file in audio.sound_files(sounds)]
+    if len(clips) < 2:
+        raise SystemExit(f"cosines need at least two sound files; {sounds} has {len(clips)}")
+    weights = write_checkpoint("imagebind", folder / "imagebind.pth")
     cosines = {}
     for precision in catalog.PRECISIONS:
         with mock.patch.object(network, "has_bfloat16", return_value=True):
